@@ -1,0 +1,320 @@
+"""What a consumer is: the one model behind the form, the API, the file, the review and the runtime.
+
+The model refuses only what cannot be understood. What is understood but unsafe is for the review
+to say, so that a team can see why. `None` means "not stated".
+"""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+
+from towpath import names
+
+Mode = Literal["managed", "observed"]
+Effect = Literal["none", "database", "external"]
+Profile = Literal["safe-business", "low-latency", "high-throughput"]
+AckMode = Literal["manual", "record", "batch", "partition"]
+Rebalancing = Literal["cooperative", "eager", "kip-848"]
+PayloadFormat = Literal["json", "bytes", "cloudevents", "avro", "protobuf", "json-schema"]
+IdempotencyStrategy = Literal["none", "natural", "inbox", "version", "idempotency-key"]
+OrderScope = Literal["partition", "key", "none"]
+GapPolicy = Literal["park-key-and-alert", "stop-partition", "continue-and-report"]
+RetryStrategy = Literal["blocking", "retry-topics"]
+BatchPolicy = Literal["dead-letter-and-continue", "stop-at-failure", "retry-all"]
+
+Name = Annotated[str, AfterValidator(names.check_name)]
+Topic = Annotated[str, AfterValidator(names.check_topic)]
+Line = Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f]*$")]
+Link = Annotated[str, StringConstraints(max_length=1000, pattern=r"^https?://[^\s\x00]+$")]
+Count = Annotated[int, Field(ge=1, le=1_000_000_000)]
+Milliseconds = Annotated[int, Field(ge=1, le=86_400_000)]
+Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
+
+PROFILES: dict[Profile, dict[str, int]] = {
+    "safe-business": {
+        "maxPollRecords": 200,
+        "maxPollIntervalMs": 300_000,
+        "fetchMinBytes": 1,
+        "fetchMaxWaitMs": 100,
+    },
+    "low-latency": {
+        "maxPollRecords": 50,
+        "maxPollIntervalMs": 120_000,
+        "fetchMinBytes": 1,
+        "fetchMaxWaitMs": 50,
+    },
+    "high-throughput": {
+        "maxPollRecords": 1000,
+        "maxPollIntervalMs": 600_000,
+        "fetchMinBytes": 65_536,
+        "fetchMaxWaitMs": 500,
+    },
+}
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        serialize_by_alias=True,
+        coerce_numbers_to_str=True,
+        str_strip_whitespace=True,
+        use_attribute_docstrings=True,
+        extra="forbid",
+        frozen=True,
+    )
+
+
+class Owner(Section):
+    team: Name | None = None
+    """The team that is paged for this consumer and may change it."""
+    contact: Line | None = None
+    """Where on-call reaches the team: a channel, an address or a rota."""
+    runbook: Link | None = None
+    """What on-call opens first when this consumer is in trouble."""
+
+
+class Payload(Section):
+    """A place in a record is a dotted path into the payload, or `header:NAME`."""
+
+    format: PayloadFormat = "json"
+    """How a record's value is decoded. What cannot be decoded is dead-lettered."""
+    event_id: Line | None = None
+    """Where the event's id is. It is what makes a redelivery recognisable."""
+    event_type: Line | None = None
+    """Where the event's type is. It chooses the handler."""
+    event_version: Line | None = None
+    """Where the version of the event's schema is, as a whole number."""
+    min_version: Count | None = None
+    """The oldest schema version that the handlers understand."""
+    tombstones: Literal["dead-letter", "skip", "handle"] = "dead-letter"
+    """What becomes of a record with no value."""
+    unknown_types: Literal["dead-letter", "skip"] = "dead-letter"
+    """What becomes of an event type that has no handler."""
+    old_versions: Literal["dead-letter", "skip"] = "dead-letter"
+    """What becomes of an event older than `minVersion`."""
+
+
+class Idempotency(Section):
+    strategy: IdempotencyStrategy | None = None
+    """What makes a second delivery harmless. Every consumer gets second deliveries."""
+    processed_message_table: bool = False
+    """Adds the inbox to another strategy."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_long_spelling(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("strategy") == "aggregate-version-upsert":
+            return {**data, "strategy": "version"}
+        return data
+
+    @property
+    def has_inbox(self) -> bool:
+        return self.strategy == "inbox" or self.processed_message_table
+
+
+class Ordering(Section):
+    key: Line | None = None
+    """What the Kafka key holds. Naming it keeps each key's records in order."""
+    scope: OrderScope | None = None
+    """What is handled one at a time: a key if `key` is named, otherwise a partition."""
+    sequence_field: Line | None = None
+    """Where a number is that rises by one with each event of a key."""
+    gap_policy: GapPolicy = "park-key-and-alert"
+    """What happens to a key's later events while an earlier one is missing."""
+
+    @property
+    def effective_scope(self) -> OrderScope:
+        return self.scope or ("key" if self.key else "partition")
+
+    @property
+    def is_declared(self) -> bool:
+        return self.scope != "none" and bool(self.scope or self.key or self.sequence_field)
+
+
+class ErrorHandling(Section):
+    retry_strategy: RetryStrategy = "blocking"
+    """Blocking retries keep order. Retry topics let later records pass a failing one."""
+    max_attempts: Annotated[int, Field(ge=1, le=1000)] = 3
+    """Tries in all, the first included, before a record is dead-lettered."""
+    backoff_ms: Milliseconds = 1000
+    """The wait before the second attempt."""
+    backoff_multiplier: Annotated[float, Field(ge=1, le=100)] = 2
+    """How much longer each wait is than the one before."""
+    max_backoff_ms: Milliseconds = 60_000
+    """The longest wait between two attempts."""
+    dlt_topic: Topic | None = None
+    """Where records go that keep failing. A managed consumer's default is `NAME.dlt`."""
+    dlt_owner: Name | None = None
+    """The team that triages the dead letters, if not the owner."""
+    batch_policy: BatchPolicy = "dead-letter-and-continue"
+    """What happens to the rest of a batch when one of its records fails."""
+    outage_limit_seconds: Seconds = 3600
+    """How long a lone record may look like an outage before it is dead-lettered."""
+
+    def delay_ms(self, failures: int) -> int:
+        """The wait after a record's nth failure."""
+        growth = self.backoff_multiplier ** min(failures - 1, 100)
+        return int(min(self.backoff_ms * growth, max(self.max_backoff_ms, self.backoff_ms)))
+
+
+class Limits(Section):
+    in_flight_records: Count = 20_000
+    """Fetching pauses while a process holds this many unsettled records."""
+    in_flight_bytes: Count = 64 * 1024 * 1024
+    """Fetching pauses while a process holds this many unsettled bytes."""
+    records_per_second: Annotated[float, Field(gt=0, le=10_000_000)] | None = None
+    """The most records that one process handles in a second."""
+    stuck_after_seconds: Seconds = 60
+    """A handler call that takes longer is reported as stuck, with its record."""
+
+
+class Observability(Section):
+    lag_alert_seconds: Seconds = 300
+    """How old the oldest unhandled record may get before the consumer counts as behind."""
+    dlt_alert: bool = True
+    """Whether new dead letters alert the owner."""
+    rebalance_alert: bool = True
+    """Whether a rebalance storm alerts the owner."""
+
+
+class Definition(Section):
+    name: Name
+    """What the consumer is called in Towpath, and in `Consumer(name)` in its code."""
+    description: Line | None = None
+    """What it does, for someone who meets it at night."""
+    mode: Mode = "managed"
+    """Managed consumers run on Towpath's runtime. Observed ones run elsewhere."""
+    cluster: Name | None = None
+    """The Kafka cluster that it reads."""
+    topics: Annotated[tuple[Topic, ...], Field(min_length=1, max_length=100)]
+    """The topics that it reads. A file may say `topic` for one."""
+    group_id: Line
+    """Kafka keeps progress under this id: a new id starts over."""
+    owner: Owner = Owner()
+
+    effect: Effect | None = None
+    """What handling a record changes. It decides what a duplicate or a loss would cost."""
+    loss_tolerable: bool = False
+    """Whether records may be lost in a crash, as with sampled telemetry."""
+    auto_commit: bool | None = None
+    """Commits on a timer, handled or not: a crash loses records."""
+    ack_mode: AckMode = "manual"
+    """When settled offsets are committed. `manual` does it in the background, without waiting."""
+    auto_offset_reset: Literal["earliest", "latest", "none"] = "earliest"
+    """Where a group with no committed offset starts."""
+    isolation_level: Literal["read_committed", "read_uncommitted"] = "read_committed"
+    """Whether records of aborted transactions are hidden."""
+
+    profile: Profile = "safe-business"
+    """The source of the poll and fetch settings that are not stated."""
+    max_poll_records: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """The most records in one batch."""
+    max_poll_interval_ms: Milliseconds | None = None
+    """How long the group waits for a member that has stopped polling."""
+    fetch_min_bytes: Annotated[int, Field(ge=1, le=100_000_000)] | None = None
+    """How much the broker gathers before it answers a fetch."""
+    fetch_max_wait_ms: Annotated[int, Field(ge=1, le=30_000)] | None = None
+    """How long the broker may take to gather it."""
+    session_timeout_ms: Annotated[int, Field(ge=1, le=3_600_000)] = 45_000
+    """How long a dead instance keeps its partitions."""
+    heartbeat_interval_ms: Annotated[int, Field(ge=1, le=3_600_000)] | None = None
+    """How often an instance shows that it lives. Unset, it follows the session timeout."""
+    rebalancing: Rebalancing = "cooperative"
+    """How partitions move between instances. Use `eager` to take over a running eager group."""
+    static_membership: bool = False
+    """Lets an instance restart within the session timeout and keep its partitions."""
+
+    concurrency: Annotated[int, Field(ge=1, le=10_000)] = 1
+    """Handler calls at once in a process when managed; consumer threads when observed."""
+    shutdown_grace_seconds: Seconds = 25
+    """How long a stopping instance may take. Keep it below the time at which it is killed."""
+    max_pause_minutes: Annotated[int, Field(ge=1, le=43_200)] = 240
+    """The furthest that a pause's deadline may lie ahead."""
+
+    payload: Payload = Payload()
+    idempotency: Idempotency = Idempotency()
+    ordering: Ordering = Ordering()
+    error_handling: ErrorHandling = ErrorHandling()
+    limits: Limits = Limits()
+    observability: Observability = Observability()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_single_topic(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or "topic" not in data:
+            return data
+        if "topics" in data:
+            raise ValueError("give either `topic` or `topics`, not both")
+        rest = {key: value for key, value in data.items() if key != "topic"}
+        return {**rest, "topics": [data["topic"]]}
+
+    @model_validator(mode="after")
+    def _check_topics_differ(self) -> Self:
+        topics = [*self.topics, *self.own_topics]
+        if twice := next((topic for topic in topics if topics.count(topic) > 1), None):
+            raise ValueError(
+                f"the topic {twice} is named twice: source, retry, replay and dead-letter "
+                "topics must all differ"
+            )
+        return self
+
+    def as_data(self) -> dict[str, Any]:
+        """The JSON form that `model_validate` reads back. Defaults are spelt out, so a stored
+        definition keeps its meaning if a default changes."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+    @property
+    def is_managed(self) -> bool:
+        return self.mode == "managed"
+
+    @property
+    def batch_size(self) -> int:
+        return self.max_poll_records or PROFILES[self.profile]["maxPollRecords"]
+
+    @property
+    def poll_interval_ms(self) -> int:
+        default = max(PROFILES[self.profile]["maxPollIntervalMs"], self.session_timeout_ms)
+        return self.max_poll_interval_ms or default
+
+    @property
+    def heartbeat_ms(self) -> int:
+        return self.heartbeat_interval_ms or max(1, min(3000, self.session_timeout_ms // 3))
+
+    @property
+    def dead_letter_topic(self) -> str | None:
+        default = f"{self.name}.dlt" if self.is_managed else None
+        return self.error_handling.dlt_topic or default
+
+    @property
+    def replay_topic(self) -> str | None:
+        return f"{self.name}.replay" if self.is_managed else None
+
+    @property
+    def retry_topics(self) -> tuple[str, ...]:
+        """One tier for each distinct delay, up to `MAX_RETRY_TIERS`; later attempts share the
+        last."""
+        policy = self.error_handling
+        if not self.is_managed or policy.retry_strategy != "retry-topics":
+            return ()
+        failures = range(1, min(policy.max_attempts, names.MAX_RETRY_TIERS + 1))
+        tiers = len({policy.delay_ms(failure) for failure in failures})
+        return tuple(f"{self.name}.retry.{tier}" for tier in range(1, tiers + 1))
+
+    @property
+    def own_topics(self) -> tuple[str, ...]:
+        """The topics that exist for this consumer's sake."""
+        topics = (*self.retry_topics, self.replay_topic, self.dead_letter_topic)
+        return tuple(topic for topic in topics if topic)
+
+    @property
+    def subscribed_topics(self) -> tuple[str, ...]:
+        """Every topic that the group reads."""
+        return (*self.topics, *(t for t in self.own_topics if t != self.dead_letter_topic))

@@ -1,0 +1,1 @@
+"""What the runtime and the control plane say to each other. `docs/protocol.md` is the reference."""
