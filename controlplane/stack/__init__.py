@@ -1,0 +1,1 @@
+"""The local stack: private PostgreSQL, Valkey and Kafka servers, and what supervises them."""

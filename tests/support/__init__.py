@@ -1,0 +1,3 @@
+from tests.support.wait import unique, until
+
+__all__ = ["unique", "until"]
