@@ -1,5 +1,6 @@
 """Where the stack keeps its files, and how it keeps them private and whole."""
 
+import json
 import os
 import secrets
 import tempfile
@@ -8,6 +9,16 @@ from pathlib import Path
 
 def towpath_home() -> Path:
     return Path(os.environ.get("TOWPATH_HOME") or "~/.towpath").expanduser().absolute()
+
+
+def environment_file() -> Path:
+    """The settings of the stack that is running, for commands that are run beside it."""
+    return towpath_home() / "environment.json"
+
+
+def running_environment() -> dict[str, str]:
+    file = environment_file()
+    return dict(json.loads(file.read_bytes())) if file.exists() else {}
 
 
 def private_folder(path: Path) -> Path:

@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +16,11 @@ from controlplane.stack.files import private_folder
 
 Command = Sequence[str | Path]
 
+PYTHON = (sys.executable, "-P", "-m")
+"""Runs a module. `-P` stops a folder in the working directory from hiding one of our packages."""
+
 _GRACE_SECONDS = 10
+_MAX_LOG_BYTES = 8 * 2**20
 
 # Leaves a guard in the program's process group, then becomes the program. The guard reads a pipe
 # that only the parent holds open, so it wakes however the parent ends, SIGKILL included. While it
@@ -110,6 +116,12 @@ class Process:
             if time.monotonic() > deadline:
                 raise self.failure(f"was not ready within {timeout:.0f} s")
             time.sleep(0.1)
+
+    def rotate_log(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            if self.log.stat().st_size > _MAX_LOG_BYTES:
+                shutil.copyfile(self.log, self.log.with_suffix(".log.1"))
+                os.truncate(self.log, 0)
 
     def failure(self, what: str | None = None) -> StackError:
         """An error that names the program, what became of it, and its log."""

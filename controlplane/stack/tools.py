@@ -1,13 +1,12 @@
 """The servers' programs, installed under TOWPATH_HOME when first needed."""
 
 import hashlib
-import sys
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
 from controlplane.stack.files import private_folder, towpath_home
-from controlplane.stack.processes import Launcher
+from controlplane.stack.processes import PYTHON, Launcher
 
 COMPLETE = ".complete"
 
@@ -45,7 +44,7 @@ def install(launcher: Launcher, *tools: Tool) -> None:
     Each download is a process, because a thread inside a library cannot be interrupted.
     """
     private_folder(towpath_home())
-    command = [sys.executable, "-P", "-m", "controlplane.stack.download"]
+    command = [*PYTHON, "controlplane.stack.download"]
     downloads = [
         launcher.start(f"Download of {tool.name}", [*command, tool.source, tool.folder, *tool.pins])
         for tool in tools

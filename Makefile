@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python .venv --constraints requirements.lock
+
+.PHONY: demo test lint lock
+
+# PORT and TOWPATH_HOME choose the port and the data folder.
+demo: .venv/.server
+	@exec $(BIN)/towpath-server demo
+
+# ARGS goes to pytest, as in: make test ARGS='-x tests/dlq'
+test: lint
+	@$(BIN)/python -m tests.support.browser
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.tests
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	@# The check compares models with migrations, and should connect to no server.
+	DJANGO_SETTINGS_MODULE=tests.settings DATABASE_URL=sqlite://:memory: \
+		$(BIN)/python manage.py makemigrations --check --dry-run
+
+# Keeps the present versions where it can. To take newer ones: make lock ARGS=--upgrade
+lock: | $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--group dev pyproject.toml --output-file requirements.lock $(ARGS)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+		echo 'Towpath needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12'; exit 1; }
+	@echo 'Making a Python environment in .venv'
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock uv
+
+.venv/.server: pyproject.toml requirements.lock | $(BIN)/uv
+	@echo 'Installing Towpath and its Python packages'
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/.tests: .venv/.server
+	@echo 'Installing the test tools'
+	@$(INSTALL) --group dev
+	@touch $@
