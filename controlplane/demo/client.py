@@ -61,7 +61,7 @@ class Client:
         return self._session.request(method, url, timeout=_TIMEOUT, **options)
 
     def _send_csrf_token(self) -> None:
-        self._session.headers["X-CSRFToken"] = self._session.cookies["towpath_csrf"]
+        self._session.headers["X-CSRFToken"] = str(self._session.cookies["towpath_csrf"])
 
 
 def _read(answer: requests.Response) -> Any:

@@ -5,16 +5,19 @@ import fcntl
 import hashlib
 import shutil
 import sys
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import rattler
-from jgo.constants import MAVEN_CENTRAL_URL
+import requests
 from jgo.maven import MavenContext
 
 from controlplane.stack.errors import StackError
 from controlplane.stack.tools import COMPLETE
+
+_ATTEMPTS = 3
 
 
 def from_conda(specs: Sequence[str], folder: Path, cache: Path) -> None:
@@ -31,17 +34,26 @@ def from_conda(specs: Sequence[str], folder: Path, cache: Path) -> None:
 
 
 def from_maven(pins: Sequence[str], folder: Path, cache: Path) -> None:
-    maven = MavenContext(repo_cache=cache, remote_repos={"central": MAVEN_CENTRAL_URL}, timeout=60)
-
     def fetch(pin: str) -> None:
         coordinate, digest = pin.split()
-        group, name, version = coordinate.split(":")
-        keep_jar(
-            maven.project(group, name).at_version(version).artifact().resolve(), digest, folder
-        )
+        keep_jar(_download_jar(coordinate, cache), digest, folder)
 
-    with ThreadPoolExecutor(8) as pool:
+    with ThreadPoolExecutor(3) as pool:
         list(pool.map(fetch, pins))
+
+
+def _download_jar(coordinate: str, cache: Path, attempt: int = 1) -> Path:
+    """jgo connects anew for each file, and one lost connection should not undo the rest."""
+    group, name, version = coordinate.split(":")
+    # A folder for each attempt, or jgo would take a cut-off file for a whole one.
+    maven = MavenContext(repo_cache=cache / str(attempt), timeout=30)
+    try:
+        return maven.project(group, name).at_version(version).artifact().resolve()
+    except requests.RequestException:
+        if attempt == _ATTEMPTS:
+            raise
+    time.sleep(attempt)
+    return _download_jar(coordinate, cache, attempt + 1)
 
 
 def keep_jar(jar: Path, digest: str, folder: Path) -> None:
@@ -67,4 +79,7 @@ def download(source: str, folder: Path, pins: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    download(sys.argv[1], Path(sys.argv[2]), sys.argv[3:])
+    try:
+        download(sys.argv[1], Path(sys.argv[2]), sys.argv[3:])
+    except Exception as error:
+        sys.exit(f"{error}\nStart again to retry: the tools that are complete are kept.")

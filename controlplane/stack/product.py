@@ -59,7 +59,7 @@ class Product:
 
     def start(self) -> None:
         """Block until the database is migrated and the web server answers."""
-        prepare = [*PYTHON, "controlplane.stack.prepare", self.folder]
+        prepare = [*PYTHON, "controlplane.stack.prepare", str(self.folder)]
         self._launcher.start("Database set-up", prepare, env=self.environment).finish()
         for command in _PARTS:
             self.start_part(command)

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
+from controlplane.stack.errors import StackError
 from controlplane.stack.files import private_folder, towpath_home
 from controlplane.stack.processes import PYTHON, Launcher
 
 COMPLETE = ".complete"
+
+# Conda writes a tool's folder into its programs, where there is room for 255 bytes.
+_MAX_HOME_BYTES = 230
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,8 @@ def install(launcher: Launcher, *tools: Tool) -> None:
 
     Each download is a process, because a thread inside a library cannot be interrupted.
     """
-    private_folder(towpath_home())
+    if len(bytes(private_folder(towpath_home()))) > _MAX_HOME_BYTES:
+        raise StackError(f"Set TOWPATH_HOME to a path of at most {_MAX_HOME_BYTES} bytes.")
     command = [*PYTHON, "controlplane.stack.download"]
     downloads = [
         launcher.start(f"Download of {tool.name}", [*command, tool.source, tool.folder, *tool.pins])

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.utils.module_loading import import_string
-from gunicorn.app.base import BaseApplication
+from gunicorn.app.base import BaseApplication  # type: ignore[import-untyped]
 
 
 class WebServer(BaseApplication):  # type: ignore[misc]

@@ -1,0 +1,57 @@
+"""The shop's topics, and what is on them. Amounts are in cents."""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+
+class Event(Struct, tag_field="type"):
+    topic: ClassVar[str]
+
+    id: str
+
+
+class Line(Struct):
+    sku: str
+    quantity: int
+
+
+class OrderPlaced(Event, tag="order.placed"):
+    topic = "shop.orders"
+
+    order_id: str
+    email: str
+    lines: list[Line]
+
+
+class PaymentAuthorised(Event, tag="payment.authorised"):
+    topic = "shop.payments"
+
+    order_id: str
+    amount: int
+    currency: str
+
+
+class SaleCompleted(Event, tag="sale.completed"):
+    topic = "shop.sales"
+
+    order_id: str
+    amount: int
+    currency: str
+    country: str
+    city: str
+
+
+class StockCounted(Event, tag="stock.counted"):
+    topic = "shop.stock"
+
+    sku: str
+    on_hand: int
+
+
+PARTITIONS = {
+    OrderPlaced.topic: 6,
+    PaymentAuthorised.topic: 4,
+    SaleCompleted.topic: 3,
+    StockCounted.topic: 6,
+}

@@ -1,0 +1,101 @@
+"""`towpath-server demo`."""
+
+import contextlib
+import dataclasses
+import json
+import time
+
+import requests
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
+
+from controlplane.demo import services
+from controlplane.demo.company import LOGINS, Company, set_up_company
+from controlplane.demo.events import PARTITIONS
+from controlplane.demo.traffic import CATALOGUE_DELAY_SECONDS
+from controlplane.stack import ports
+from controlplane.stack.errors import StackError
+from controlplane.stack.files import private_folder, towpath_home, write_private
+from controlplane.stack.kafka import Kafka
+from controlplane.stack.processes import PYTHON
+from controlplane.stack.supervisor import Supervisor, in_background
+from controlplane.stack.up import announce, named, start_product, start_server
+
+# Bounded by size alone: records that expired between two starts would strand a consumer's offsets.
+_RETENTION = {"retention.ms": "-1", "retention.bytes": "16000000", "segment.bytes": "4000000"}
+
+_TOUR = f"""\
+Things to try. The menu at the top of each page switches between the logins.
+  pick-lists      fails on a product that reaches the catalogue {CATALOGUE_DELAY_SECONDS} s late.
+                  As on-call, replay its dead letters; as reviewer, approve; see them handled.
+  invoice-writer  fails in three ways that no replay cures.
+  stock-levels    falls behind on one partition in each flash sale. As on-call, pause it.
+  order-emails    awaits approval, and starts once it has it.
+  loyalty-points  is blocked by its design review."""
+
+
+def start_demo(stack: Supervisor) -> None:
+    kafka = in_background(lambda: _start_kafka(stack))
+    product = start_product(stack, demo=True)
+    company = set_up_company(product, kafka.result())
+    services.register(company)
+    stack.progress("The shop's teams and consumers are registered")
+
+    shop = private_folder(stack.folder / "shop")
+    traffic = [*PYTHON, "controlplane.demo.traffic"]
+    env = {"KAFKA_BOOTSTRAP_SERVERS": company.kafka}
+    stack.watch(stack.clients.start("Traffic", traffic, env=env, cwd=shop), vital=False)
+
+    owner = company.client("owner")
+    undeployed = [service for service in services.SERVICES if service.target]
+
+    def deploy_approved() -> None:
+        for service in [s for s in undeployed if services.is_approved(owner, s)]:
+            stack.watch(*services.deploy(service, company, stack.clients, shop), vital=False)
+            undeployed.remove(service)
+
+    deploy_approved()
+    stack.progress("The shop is open")
+    stack.publish(towpath_home() / "demo.json", json.dumps(dataclasses.asdict(company), indent=2))
+    announce(stack, product, f"{_logins(company)}\n\n{_TOUR}")
+
+    while undeployed:
+        time.sleep(2)
+        # People may revoke the owner's token, or stop the database. The demo goes on.
+        with contextlib.suppress(StackError, requests.RequestException):
+            deploy_approved()
+
+
+def _start_kafka(stack: Supervisor) -> str:
+    bootstrap = named(stack, "KAFKA_BOOTSTRAP_SERVERS") or _start_private_kafka(stack)
+    admin = AdminClient({"bootstrap.servers": bootstrap, "log_level": 0})
+    try:
+        existing = admin.list_topics(timeout=15).topics
+        if missing := [name for name in PARTITIONS if name not in existing]:
+            topics = [NewTopic(name, PARTITIONS[name], config=_RETENTION) for name in missing]
+            for creation in admin.create_topics(topics).values():
+                creation.result()
+    except KafkaException as error:
+        reason = error.args[0].str()
+        raise StackError(
+            f"Cannot make the shop's topics on Kafka at {bootstrap}: {reason}"
+        ) from error
+    return bootstrap
+
+
+def _start_private_kafka(stack: Supervisor) -> str:
+    """On the port of the last start if that is free, since the cluster's record holds it."""
+    file = stack.folder / "kafka-port"
+    last = int(file.read_text()) if file.exists() else None
+    kafka = start_server(stack, Kafka, last if last and ports.is_free(last) else None)
+    write_private(file, str(kafka.port))
+    return kafka.bootstrap
+
+
+def _logins(company: Company) -> str:
+    rows = [
+        ("login", "password", "who"),
+        *((x.name, company.users[x.name]["password"], x.purpose) for x in LOGINS),
+    ]
+    return "\n".join(f"  {name:<10}{password:<22}{who}" for name, password, who in rows)
