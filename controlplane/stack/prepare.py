@@ -12,7 +12,13 @@ from django.conf import settings
 from django.core.management import call_command
 
 from controlplane.stack.files import kept_secret, write_private
-from controlplane.stack.product import ADMIN, ADMIN_PASSWORD, ADMIN_TOKEN, PASSWORD_LENGTH
+from controlplane.stack.product import (
+    ADMIN,
+    ADMIN_PASSWORD,
+    ADMIN_TOKEN,
+    PASSWORD_LENGTH,
+    PASSWORD_TO_SHOW,
+)
 
 
 def prepare(folder: Path) -> None:
@@ -22,22 +28,21 @@ def prepare(folder: Path) -> None:
 
     call_command("migrate", interactive=False)
 
-    password_file, token_file = folder / ADMIN_PASSWORD, folder / ADMIN_TOKEN
-    if token_file.exists() and tokens.find(token_file.read_text()):
-        return
-    password = kept_secret(password_file, PASSWORD_LENGTH)
-    admin = None
+    password = kept_secret(folder / ADMIN_PASSWORD, PASSWORD_LENGTH)
     if not User.objects.exists():
-        admin = services.create_first_admin(username=ADMIN, password=password)
-    elif (known := User.objects.filter(username=ADMIN).first()) and known.check_password(password):
-        admin = known
+        services.create_first_admin(username=ADMIN, password=password)
 
-    if admin is None:
-        password_file.unlink()
+    def first_admin() -> User | None:
+        admin = User.objects.filter(username=ADMIN).first()
+        return admin if admin and admin.check_password(password) else None
+
+    token_file = folder / ADMIN_TOKEN
+    if not settings.TOWPATH_DEMO:
+        write_private(folder / PASSWORD_TO_SHOW, password if first_admin() else "")
+    elif not (token_file.exists() and tokens.find(token_file.read_text())):
         # The demo lets anyone sign in as anyone, so it must never serve real accounts.
-        if settings.TOWPATH_DEMO:
+        if (admin := first_admin()) is None:
             sys.exit("This database has accounts that the demo does not know. Use an empty one.")
-    elif settings.TOWPATH_DEMO:
         issued = tokens.issue_personal(actor=admin, name="demo", days=tokens.MAX_DAYS)
         write_private(token_file, issued.secret)
 

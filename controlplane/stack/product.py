@@ -12,6 +12,7 @@ from controlplane.stack.processes import PYTHON, Launcher, Process
 ADMIN = "admin"
 ADMIN_PASSWORD = "admin-password"
 ADMIN_TOKEN = "admin-token"
+PASSWORD_TO_SHOW = "admin-password-to-show"
 PASSWORD_LENGTH = 20
 
 _PARTS = {
@@ -74,10 +75,9 @@ class Product:
         )
 
     @property
-    def admin_password(self) -> str | None:
-        """The first admin's generated password, until they change it."""
-        file = self.folder / ADMIN_PASSWORD
-        return file.read_text() if file.exists() else None
+    def admin_password(self) -> str:
+        """Outside the demo: the first admin's generated password, or "" once they change it."""
+        return (self.folder / PASSWORD_TO_SHOW).read_text()
 
     def _answers(self) -> bool:
         try:
