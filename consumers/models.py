@@ -1,0 +1,19 @@
+"""The app's tables. Each is defined beside the code that it serves."""
+
+from consumers.lag.models import Group, LagSample
+from consumers.pauses.models import Pause
+from consumers.registry.models import Claim, Consumer, Revision
+from consumers.telemetry.models import Activity, Instance
+from consumers.timeline import TimelineEvent
+
+__all__ = [
+    "Activity",
+    "Claim",
+    "Consumer",
+    "Group",
+    "Instance",
+    "LagSample",
+    "Pause",
+    "Revision",
+    "TimelineEvent",
+]

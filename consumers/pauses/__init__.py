@@ -1,0 +1,1 @@
+"""Pauses, which have an owner and a deadline, and count only once instances confirm them."""

@@ -1,0 +1,1 @@
+"""Consumers, their immutable revisions, and the review that each must pass."""

@@ -1,0 +1,139 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from consumers.registry import services
+from consumers.registry.filters import CONSUMERS, ConsumerFilter, OfConsumerFilter
+from consumers.registry.models import Consumer, Revision
+from consumers.registry.parsing import parse_definition
+from consumers.status import Status, status_of, with_readings
+from consumers.telemetry.api import ChartsSerializer
+from consumers.telemetry.charts import charts_of
+from controlplane.accounts.api import IssuedSerializer, NewToken, TokenSerializer
+from controlplane.accounts.models import Token
+from controlplane.api import Input, Resource, name_of
+from controlplane.approvals.api import ApprovalSerializer
+
+
+class ReviewItemSerializer(serializers.Serializer[Any]):
+    rule = serializers.CharField()
+    question = serializers.CharField()
+    status = serializers.CharField()
+    evidence = serializers.CharField()
+    risk = serializers.CharField()
+    fix = serializers.CharField()
+
+
+class RevisionSerializer(serializers.ModelSerializer[Revision]):
+    consumer = name_of()
+    definition = serializers.DictField(source="data")
+    approval = ApprovalSerializer()
+    review = ReviewItemSerializer(many=True, source="review.items")
+
+    class Meta:
+        model = Revision
+        fields = ["id", "consumer", "number", "definition", "review", "approval"]
+
+
+class StatusSerializer(serializers.Serializer[Status]):
+    state = serializers.CharField()
+    sentence = serializers.CharField()
+
+
+class ConsumerSerializer(serializers.ModelSerializer[Consumer]):
+    cluster = name_of()
+    environment = name_of(source="cluster.environment")
+    team = name_of()
+    group = name_of()
+    status = serializers.SerializerMethodField()
+    lag = serializers.IntegerField(source="group.lag", allow_null=True)
+    definition = serializers.DictField(source="current.data")
+    approved_revision = serializers.IntegerField(source="approved.number", allow_null=True)
+    latest_revision = serializers.IntegerField(source="latest.number")
+    approval = ApprovalSerializer(source="latest.approval", help_text="The latest revision's.")
+
+    class Meta:
+        model = Consumer
+        fields = [
+            *("name", "cluster", "environment", "team", "group", "status", "lag"),
+            *("open_dead_letters", "approved_revision", "latest_revision", "approval"),
+            "definition",
+        ]
+
+    def get_status(self, consumer: Consumer) -> StatusSerializer:
+        return StatusSerializer(status_of(consumer)).data  # type: ignore[return-value]
+
+
+class NewConsumer(Input):
+    definition = serializers.DictField()
+    reason = serializers.CharField(required=False, allow_blank=True, max_length=2000)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        return {**attrs, "definition": parse_definition(attrs["definition"])}
+
+
+class NewRevision(NewConsumer):
+    base = serializers.IntegerField(required=False, help_text="Refuses if it is not the latest.")
+
+
+class NewConsumerToken(NewToken):
+    name = serializers.CharField(max_length=100, required=False)
+
+
+def _with_people(rows: QuerySet[Any], approval: str) -> QuerySet[Any]:
+    related = ("cluster", "team", "requested_by", "decided_by")
+    return rows.prefetch_related(*(f"{approval}__{name}" for name in related))
+
+
+class Consumers(Resource[Consumer]):
+    queryset = Consumer.objects.none()
+    serializer_class = ConsumerSerializer
+    filterset_class = ConsumerFilter
+    lookup_field = "name"
+
+    def get_queryset(self) -> QuerySet[Consumer]:
+        return _with_people(with_readings(CONSUMERS), "latest__approval")
+
+    @extend_schema(request=NewConsumer)
+    def create(self, request: Request) -> Response:
+        return self.show(services.register(actor=self.actor, **NewConsumer.read(request)), 201)
+
+    @extend_schema(request=NewRevision, responses={201: RevisionSerializer})
+    @action(["POST"], detail=True)
+    def revisions(self, request: Request, name: str) -> Response:
+        consumer, proposal = self.get_object(), NewRevision.read(request)
+        revision = services.revise(actor=self.actor, consumer=consumer, **proposal)
+        return Response(RevisionSerializer(revision).data, 201)
+
+    @extend_schema(request=NewConsumerToken, responses={201: IssuedSerializer})
+    @action(["POST"], detail=True)
+    def tokens(self, request: Request, name: str) -> Response:
+        consumer, options = self.get_object(), NewConsumerToken.read(request)
+        issued = services.issue_token(actor=self.actor, consumer=consumer, **options)
+        return Response(IssuedSerializer(issued).data, 201)
+
+    @extend_schema(responses=ChartsSerializer)
+    @action(["GET"], detail=True)
+    def charts(self, request: Request, name: str) -> Response:
+        return Response(ChartsSerializer(charts_of(self.get_object())).data)
+
+
+class Revisions(Resource[Revision]):
+    queryset = _with_people(Revision.objects.prefetch_related("consumer__cluster"), "approval")
+    serializer_class = RevisionSerializer
+    filterset_class = OfConsumerFilter
+
+
+class ConsumerTokens(Resource[Token]):
+    queryset = Token.objects.exclude(consumer="").select_related("user")
+    serializer_class = TokenSerializer
+    filterset_fields = ["consumer"]
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        services.revoke_token(actor=self.actor, token=self.get_object())
+        return Response(status=204)

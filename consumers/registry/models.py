@@ -1,0 +1,111 @@
+from functools import cached_property
+
+import pgtrigger
+from django.db import models
+from django.urls import reverse
+
+from consumers.lag.models import Group
+from controlplane.accounts.models import Team
+from controlplane.approvals.models import Approval
+from controlplane.clusters.models import Cluster
+from towpath.definition import Definition
+from towpath.review import Evidence, Review, review
+
+
+class Consumer(models.Model):
+    """Its team and group follow the approved revision; before there is one, the latest."""
+
+    name = models.CharField(max_length=100, unique=True)
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="consumers")
+    team = models.ForeignKey(Team, models.PROTECT, related_name="consumers")
+    group = models.OneToOneField(Group, models.PROTECT, related_name="consumer")
+    approved = models.OneToOneField("Revision", models.PROTECT, related_name="+", null=True)
+    latest = models.OneToOneField("Revision", models.PROTECT, related_name="+", null=True)
+
+    control_version = models.BigIntegerField(default=0)
+    """Rises with each change to what instances are asked to do."""
+    published_version = models.BigIntegerField(default=0)
+    publish_error = models.TextField(blank=True)
+    open_dead_letters = models.BigIntegerField(default=0)
+    """Kept by the dlq app, under this row's lock."""
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("consumer", args=[self.name])
+
+    def locked(self) -> "Consumer":
+        """The row afresh, locked. Every change to a consumer or to what it owns starts here."""
+        return Consumer.objects.select_for_update(no_key=True).get(pk=self.pk)
+
+    @property
+    def current(self) -> "Revision":
+        revision = self.approved or self.latest
+        assert revision, "a consumer is registered together with its first revision"
+        return revision
+
+    @property
+    def definition(self) -> Definition:
+        return self.current.definition
+
+    @property
+    def publish_obstacle(self) -> str | None:
+        """Why instances have not yet been told of the last change."""
+        if self.published_version >= self.control_version:
+            return None
+        return self.cluster.write_refusal or self.publish_error or None
+
+
+class Revision(models.Model):
+    consumer = models.ForeignKey(Consumer, models.PROTECT, related_name="revisions")
+    number = models.PositiveIntegerField()
+    data = models.JSONField()
+    approval = models.OneToOneField(Approval, models.PROTECT, related_name="revision")
+    """It also holds the author, the time and the reason."""
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["consumer", "number"], name="revisions_are_numbered")
+        ]
+        triggers = [
+            pgtrigger.Protect(name="immutable", operation=pgtrigger.Update | pgtrigger.Delete)
+        ]
+
+    def __str__(self) -> str:
+        return f"revision {self.number} of {self.consumer}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("revision", args=[self.consumer.name, self.number])
+
+    @cached_property
+    def definition(self) -> Definition:
+        return Definition.model_validate(self.data)
+
+    @cached_property
+    def review(self) -> Review:
+        return review(self.definition, Evidence(partitions=self.consumer.cluster.topics))
+
+
+class Claim(models.Model):
+    """A name on a cluster that only one consumer may use, by its approved or latest revision."""
+
+    class Kind(models.TextChoices):
+        GROUP = "group"
+        TOPIC = "topic"
+
+    consumer = models.ForeignKey(Consumer, models.PROTECT, related_name="claims")
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="+")
+    kind = models.CharField(max_length=10, choices=Kind)
+    name = models.CharField(max_length=255)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "kind", "name"], name="one_claim_to_a_name")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"

@@ -1,0 +1,103 @@
+"""What is wrong with a consumer, in one sentence. The first check that finds something decides."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.db.models import Prefetch, QuerySet
+from django.utils import timezone
+
+from consumers.pauses.effect import effect_of
+from consumers.pauses.models import Pause
+from consumers.registry.models import Consumer
+from consumers.telemetry.models import Instance
+from controlplane.clusters.models import FRESH_FOR
+from controlplane.wording import count, span
+
+STATES = (
+    *("overdue", "down", "held", "unknown", "behind", "failing", "pausing", "paused"),
+    *("waiting", "blocked", "in-review", "draft", "not-started", "healthy"),
+)
+"""In order of urgency."""
+
+
+@dataclass(frozen=True)
+class Status:
+    state: str
+    sentence: str
+
+    @property
+    def rank(self) -> int:
+        return STATES.index(self.state)
+
+
+def with_readings(consumers: QuerySet[Consumer]) -> QuerySet[Consumer]:
+    """Loads what `status_of` reads. Afterwards `pauses` holds only those that have not ended, and
+    `instances` those that have just reported."""
+    recent = Instance.objects.filter(reported_at__gt=timezone.now() - FRESH_FOR)
+    active = Pause.objects.filter(ended_at=None).select_related("owner").order_by("deadline")
+    return consumers.prefetch_related(Prefetch("instances", recent), Prefetch("pauses", active))
+
+
+def status_of(consumer: Consumer) -> Status:
+    """For a consumer that was loaded `with_readings`."""
+    if not consumer.approved:
+        return _before_approval(consumer)
+    findings = (status for check in (_pauses, _group, _progress) for status in check(consumer))
+    running = count(len(consumer.group.members), "instance")
+    return next(findings, Status("healthy", f"Keeping up, on {running}."))
+
+
+def _before_approval(consumer: Consumer) -> Status:
+    approval = consumer.current.approval
+    if not approval.is_pending:
+        return Status("draft", f"{approval.get_state_display()}: {approval.comment}")
+    if blocking := consumer.current.review.blocking:
+        return Status("blocked", f"The review blocks it. {blocking[0].evidence}")
+    return Status("in-review", f"Waiting for an approver in {consumer.team}.")
+
+
+def _pauses(consumer: Consumer) -> Iterator[Status]:
+    for pause in consumer.pauses.all():
+        left = (pause.deadline - timezone.now()).total_seconds()
+        if pause.is_overdue:
+            yield Status("overdue", f"{pause.owner}'s pause is {span(-left)} past its deadline.")
+        elif (effect := effect_of(pause)).state == "in-effect":
+            yield Status("paused", f"{pause.owner} has {span(left)} to resume it: {pause.reason}")
+        else:
+            yield Status("pausing", f"{pause.owner}'s pause is not in effect. {effect.sentence}")
+
+
+def _group(consumer: Consumer) -> Iterator[Status]:
+    group = consumer.group
+    if group.sampled_at is None:
+        yield Status("unknown", "The watcher has not read its group yet.")
+    elif not group.is_fresh:
+        age = span((timezone.now() - group.sampled_at).total_seconds())
+        yield Status("unknown", f"The last reading from the broker is {age} old.")
+    if not group.members and any(reading.committed is not None for reading in group.readings):
+        waiting = f", and the lag is {count(group.lag, 'record')}" if group.lag else ""
+        yield Status("down", f"No instance is running{waiting}.")
+    for instance in consumer.instances.all():
+        if instance.is_live and instance.report.problems:
+            yield Status("held", instance.report.problems[0].summary)
+    if not group.members:
+        if obstacle := consumer.publish_obstacle:
+            yield Status("waiting", f"Approved, but not published. {obstacle}")
+        yield Status("not-started", "Approved. No instance has joined its group yet.")
+
+
+def _progress(consumer: Consumer) -> Iterator[Status]:
+    group = consumer.group
+    worst = max(group.readings, key=lambda reading: reading.waited, default=None)
+    if worst and worst.lag and worst.waited > consumer.definition.observability.lag_alert_seconds:
+        yield Status(
+            "behind",
+            f"Partition {worst.partition} of {worst.topic} is at least {span(worst.waited)} "
+            f"behind, with {worst.lag / (group.lag or worst.lag):.0%} of the lag.",
+        )
+    if letters := consumer.open_dead_letters:
+        yield Status("failing", f"{count(letters, 'dead letter')} waiting for a decision.")
+    if obstacle := consumer.publish_obstacle:
+        yield Status("waiting", f"Instances have not been told of the last change. {obstacle}")
+    if group.lag is None:
+        yield Status("unknown", "It is running, but some partitions have no committed offset.")

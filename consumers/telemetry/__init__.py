@@ -1,0 +1,1 @@
+"""What instances report about themselves."""

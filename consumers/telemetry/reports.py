@@ -1,0 +1,85 @@
+"""Accepts a report. One that comes twice or late counts nothing."""
+
+from datetime import timedelta
+from typing import Any
+
+import msgspec
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+from django.utils.module_loading import import_string
+
+from consumers.registry.models import Consumer
+from consumers.telemetry.models import Activity, Instance
+from consumers.timeline import TimelineEvent
+from towpath.wire.report import Report
+
+_COUNTERS = (
+    *("records_received", "records_processed", "retries"),
+    *("dead_letters", "commits", "rebalances"),
+)
+_HISTOGRAMS = ("handler_seconds", "commit_seconds")
+_MAX_COUNT = 2**63 - 1
+_MAX_AGE = timedelta(days=30)
+
+
+@transaction.atomic
+def accept(consumer: Consumer, report: Report) -> None:
+    kept = msgspec.json.encode(msgspec.structs.replace(report, events=[], outcomes=[]))
+    instance, created = Instance.objects.select_for_update().get_or_create(
+        consumer=consumer, name=report.instance, defaults={"encoded_report": kept}
+    )
+    previous = _before_start(report) if created else instance.report
+    if report.sequence <= previous.sequence:
+        return
+    instance.encoded_report, instance.reported_at = kept, timezone.now()
+    Activity.objects.create(
+        consumer=consumer,
+        instance_id=instance.pk,
+        at=instance.reported_at,
+        **_difference(previous, report),
+    )
+    _note_events(instance, report)
+    instance.save()
+    for path in settings.TOWPATH_REPORT_READERS:
+        import_string(path)(consumer, report)
+
+
+def _before_start(report: Report) -> Report:
+    return msgspec.structs.replace(
+        report, sequence=-1, sent_at=report.started_at, counters=[], histograms=[]
+    )
+
+
+def _difference(before: Report, after: Report) -> dict[str, Any]:
+    return {
+        "seconds": max(0, (after.sent_at - before.sent_at).total_seconds()),
+        "failed_commits": _rise(_failed_commits(before), _failed_commits(after)),
+        **{name: _rise(before.total(name), after.total(name)) for name in _COUNTERS},
+        **{n: list(map(_rise, before.buckets(n), after.buckets(n))) for n in _HISTOGRAMS},
+    }
+
+
+def _rise(before: int, after: int) -> int:
+    return min(max(0, after - before), _MAX_COUNT)
+
+
+def _failed_commits(report: Report) -> int:
+    commits = (counter for counter in report.counters if counter.name == "commits")
+    return sum(counter.value for counter in commits if counter.labels.get("status") == "failed")
+
+
+def _note_events(instance: Instance, report: Report) -> None:
+    events = [event for event in report.events if event.number > instance.last_event]
+    # An event's age is measured on the instance's clock, which need not agree with ours.
+    TimelineEvent.objects.bulk_create(
+        TimelineEvent(
+            consumer_id=instance.consumer_id,
+            at=instance.reported_at - min(abs(report.sent_at - event.at), _MAX_AGE),
+            kind=event.kind,
+            summary=event.summary,
+            instance=instance.name,
+        )
+        for event in events
+    )
+    instance.last_event = max((event.number for event in events), default=instance.last_event)

@@ -1,0 +1,34 @@
+from django.urls import path
+
+from consumers import views
+from consumers.lag.api import Groups
+from consumers.pauses import views as pauses
+from consumers.pauses.api import Pauses
+from consumers.registry import views as registry
+from consumers.registry.api import Consumers, ConsumerTokens, Revisions
+from consumers.telemetry.api import Instances, Reports, TimelineEvents
+
+api = {
+    "consumers": Consumers,
+    "revisions": Revisions,
+    "consumer-tokens": ConsumerTokens,
+    "groups": Groups,
+    "instances": Instances,
+    "timeline-events": TimelineEvents,
+    "reports": Reports,
+    "pauses": Pauses,
+}
+
+urlpatterns = [
+    path("", views.home, name="home"),
+    # No name starts with a dash, so this path can never be a consumer's.
+    path("consumers/-/register/", registry.register, name="register"),
+    path("consumers/<name>/", views.overview, name="consumer"),
+    path("consumers/<name>/revise/", registry.revise, name="revise"),
+    path("consumers/<name>/revisions/<int:number>/", registry.revision, name="revision"),
+    path("consumers/<name>/run/", registry.run, name="run"),
+    path("consumers/<name>/tokens/<int:pk>/revoke/", registry.revoke, name="revoke-consumer-token"),
+    path("consumers/<name>/pause/", pauses.pause, name="pause"),
+    path("pauses/", pauses.pauses, name="pauses"),
+    path("pauses/<int:pk>/resume/", pauses.resume, name="resume"),
+]

@@ -1,0 +1,81 @@
+"""The home page, and a consumer's overview."""
+
+from collections import Counter
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from consumers.models import Consumer, Instance
+from consumers.pauses import services as pauses
+from consumers.pauses.effect import effect_of
+from consumers.registry.filters import CONSUMERS, ConsumerFilter
+from consumers.status import status_of, with_readings
+from controlplane.accounts.authentication import actor_of
+from controlplane.accounts.models import Team, User
+from controlplane.accounts.policy import Permission, refusal, teams_where
+from controlplane.clusters.models import Cluster
+
+_ROWS = 200
+_FULL_BAR = 100
+"""The least lag that fills a partition's bar, so that a trickle does not look like trouble."""
+
+
+def home(request: HttpRequest) -> HttpResponse:
+    filters = ConsumerFilter(request.GET, with_readings(CONSUMERS))
+    rows = sorted(((status_of(c), c) for c in filters.qs), key=lambda row: row[0].rank)
+    context = {
+        "filters": filters.form,
+        "rows": rows[:_ROWS],
+        "left_out": max(0, len(rows) - _ROWS),
+        "states": Counter(status.state for status, _ in rows).items(),
+        "has_cluster": Cluster.objects.exists(),
+        "has_team": Team.objects.exists(),
+        "refusal": registration_refusal(actor_of(request)),
+    }
+    return render(request, "consumers/home.html", context)
+
+
+def registration_refusal(actor: User) -> str | None:
+    if not Cluster.objects.exists() or not Team.objects.exists():
+        return "An admin must first add a cluster and a team."
+    if not teams_where(actor, Permission.DEFINE):
+        return refusal(actor, Permission.DEFINE, "a team")
+    return None
+
+
+def heading(request: HttpRequest, name: str) -> dict[str, Any]:
+    """The context of `consumers/frame.html`, which each of a consumer's pages extends."""
+    actor, consumer = actor_of(request), get_object_or_404(with_readings(CONSUMERS), name=name)
+    operate_refusal = refusal(actor, Permission.OPERATE, consumer.team)
+    return {
+        "consumer": consumer,
+        "cluster": consumer.cluster,
+        "status": status_of(consumer),
+        "operate_refusal": operate_refusal,
+        "pause_refusal": pauses.obstacle(consumer) or operate_refusal,
+        "define_refusal": refusal(actor, Permission.DEFINE, consumer.team),
+    }
+
+
+def overview(request: HttpRequest, name: str) -> HttpResponse:
+    context = heading(request, name)
+    consumer: Consumer = context["consumer"]
+    readings = consumer.group.readings
+    sources = consumer.definition.topics
+    context |= {
+        "pauses": [(pause, effect_of(pause)) for pause in consumer.pauses.all()],
+        "readings": [r for r in readings if r.topic in sources or r.lag != 0],
+        "lag_scale": max([_FULL_BAR, *(reading.lag or 0 for reading in readings)]),
+        "waited": max((reading.waited for reading in readings), default=0),
+        "instances": _instances(consumer),
+        "events": consumer.timeline.order_by("-at")[:15],
+    }
+    return render(request, "consumers/overview.html", context)
+
+
+def _instances(consumer: Consumer) -> list[Instance]:
+    """Those that are live, then the last few that are not."""
+    live = sorted((i for i in consumer.instances.all() if i.is_live), key=lambda i: i.name)
+    others = Instance.objects.filter(consumer=consumer).exclude(pk__in=[i.pk for i in live])
+    return [*live, *others.order_by("-reported_at")[:3]]

@@ -1,0 +1,1 @@
+"""The Kafka clusters that Towpath knows, and every client that it makes for them."""

@@ -1,0 +1,121 @@
+"""Makes every Kafka client. One that can write is refused for a read-only cluster.
+
+Shared clients are cached by process id, since a client inherited through `fork()` is dead.
+"""
+
+import os
+from collections.abc import Collection, Mapping
+from concurrent.futures import Future
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicCollection
+from confluent_kafka.admin import AdminClient
+
+from controlplane.clusters.models import Cluster
+from controlplane.errors import Conflict
+from towpath.topics import MAX_RECORD_BYTES
+
+TIMEOUT = 10
+
+_ABSENT = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZATION_FAILED)
+_PRODUCER = {
+    "enable.idempotence": True,
+    "partitioner": "murmur2_random",
+    "allow.auto.create.topics": False,
+    "message.max.bytes": MAX_RECORD_BYTES,
+    "message.timeout.ms": TIMEOUT * 1000,
+    "compression.type": "lz4",
+}
+
+
+Key = TypeVar("Key")
+
+
+class Topic(NamedTuple):
+    id: str
+    """Differs after the topic was deleted and made again."""
+    partitions: int
+
+
+def admin(cluster: Cluster) -> AdminClient:
+    """For reading only: use `topic_maker` to write."""
+    return _admin(os.getpid(), cluster.bootstrap_servers)
+
+
+def topic_maker(cluster: Cluster) -> AdminClient:
+    _require_writes(cluster)
+    return admin(cluster)
+
+
+def producer(cluster: Cluster) -> Producer:
+    _require_writes(cluster)
+    return _producer(os.getpid(), cluster.bootstrap_servers)
+
+
+def transactional_producer(cluster: Cluster, transactional_id: str) -> Producer:
+    _require_writes(cluster)
+    settings = _settings(cluster.bootstrap_servers)
+    return Producer({**settings, **_PRODUCER, "transactional.id": transactional_id})
+
+
+def reader(cluster: Cluster, group_id: str = "towpath.watcher") -> Consumer:
+    """For `assign()`: it joins no group and commits nothing. The caller closes it."""
+    return Consumer(
+        {
+            **_settings(cluster.bootstrap_servers),
+            "group.id": group_id,
+            "enable.auto.commit": False,
+            "enable.partition.eof": True,
+            "auto.offset.reset": "earliest",
+            "isolation.level": "read_committed",
+            "fetch.wait.max.ms": 100,
+            "fetch.queue.backoff.ms": 10,
+        }
+    )
+
+
+def describe_topics(cluster: Cluster, names: Collection[str]) -> dict[str, Topic]:
+    """Those of the topics that exist and that we may see. Raises if the cluster is silent."""
+    if not names:
+        return {}
+    asked = admin(cluster).describe_topics(TopicCollection(list(names)), request_timeout=TIMEOUT)
+    topics = {}
+    for name, future in asked.items():
+        try:
+            found = future.result()
+        except KafkaException as error:
+            if error.args[0].code() not in _ABSENT:
+                raise
+        else:
+            topics[name] = Topic(str(found.topic_id), len(found.partitions))
+    return topics
+
+
+def answered(futures: Mapping[Key, Future[Any]]) -> dict[Key, Any]:
+    """Waits for an admin call's results, and leaves out those that failed."""
+    return {key: future.result() for key, future in futures.items() if not future.exception()}
+
+
+def explain(error: KafkaException) -> str:
+    return str(error.args[0].str())
+
+
+def _require_writes(cluster: Cluster) -> None:
+    if refusal := cluster.write_refusal:
+        raise Conflict(refusal)
+
+
+def _settings(servers: str) -> dict[str, Any]:
+    # Failures reach us as exceptions. librdkafka would also log each one, many times a second.
+    return {"bootstrap.servers": servers, "client.id": "towpath", "log_level": 2}
+
+
+@cache
+def _admin(pid: int, servers: str) -> AdminClient:
+    return AdminClient(_settings(servers))
+
+
+@cache
+def _producer(pid: int, servers: str) -> Producer:
+    return Producer({**_settings(servers), **_PRODUCER})

@@ -1,0 +1,1 @@
+"""Background work as leased rows. A Celery message only wakes a worker."""

@@ -1,0 +1,17 @@
+import signal
+from threading import Event
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from controlplane.watcher import watch
+
+
+class Command(BaseCommand):
+    help = "Reads Kafka for the control plane: topics, offsets and dead letters."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        stopping = Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stopping.set())
+        watch(stopping)

@@ -1,0 +1,219 @@
+"""Every setting, read from the environment."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import environ
+from csp.constants import NONE, SELF
+
+env = environ.Env()
+
+_PACKAGE = Path(__file__).parent
+_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+
+SECRET_KEY: str = env.str("TOWPATH_SECRET_KEY")
+TOWPATH_URL: str = env.str("TOWPATH_URL", "http://localhost:8000").rstrip("/")
+TOWPATH_DEMO: bool = env.bool("TOWPATH_DEMO", False)
+
+# How the lower layers reach the higher ones without importing them.
+TOWPATH_APPROVAL_SUBJECTS = {
+    "revision": "consumers.registry.approval.RevisionSubject",
+    "replay": "dlq.replay.approval.ReplaySubject",
+}
+TOWPATH_JOB_RUNNERS = {
+    "publish": "consumers.control.run_job",
+    "replay": "dlq.replay.sending.run_job",
+}
+TOWPATH_WATCHER_DUTIES = [
+    "controlplane.clusters.survey.Survey",
+    "consumers.control.Reconciler",
+    "consumers.lag.sampling.Sampler",
+    "dlq.ingest.Ingest",
+]
+TOWPATH_REPORT_READERS = ["dlq.replay.outcomes.record_outcomes"]
+TOWPATH_COLLECTORS = ["controlplane.clusters.metrics.collect", "consumers.metrics.collect"]
+TOWPATH_URL_MODULES = [
+    "consumers.urls",
+    "dlq.urls",
+    "controlplane.accounts.urls",
+    "controlplane.approvals.urls",
+    "controlplane.audit.urls",
+    "controlplane.clusters.urls",
+]
+TOWPATH_NAVIGATION = [
+    ("Consumers", "home"),
+    ("Dead letters", "dead-letters"),
+    ("Replays", "replays"),
+    ("Pauses", "pauses"),
+    ("Approvals", "approvals"),
+    ("History", "history"),
+    ("Clusters", "clusters"),
+    ("People", "people"),
+]
+
+INSTALLED_APPS = [
+    "dlq",
+    "consumers",
+    "controlplane",
+    "controlplane.accounts",
+    "controlplane.approvals",
+    "controlplane.audit",
+    "controlplane.clusters",
+    "controlplane.jobs",
+    "allauth",
+    "allauth.account",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.postgres",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "django_filters",
+    "django_htmx",
+    "drf_spectacular",
+    "drf_standardized_errors",
+    "pgtrigger",
+    "rest_framework",
+    "template_partials",
+]
+MIDDLEWARE = [
+    "controlplane.probes.answer_probes",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "controlplane.pages.keep_private",
+]
+ROOT_URLCONF = "controlplane.urls"
+WSGI_APPLICATION = "controlplane.wsgi.application"
+
+DATABASES = {"default": {**env.db(), "CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+# The cache counts failed sign-ins, so every web process must see the same one.
+CACHES = {
+    "default": {"BACKEND": "django.core.cache.backends.db.DatabaseCache", "LOCATION": "cache"}
+}
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+_url = urlsplit(TOWPATH_URL)
+_LOOPBACK = ["localhost", "127.0.0.1"]
+ALLOWED_HOSTS = _LOOPBACK if _url.hostname in _LOOPBACK else [_url.hostname or ""]
+CSRF_TRUSTED_ORIGINS = [f"{_url.scheme}://{_url.netloc}"]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _url.scheme == "https"
+SESSION_COOKIE_NAME = "towpath_session"
+CSRF_COOKIE_NAME = "towpath_csrf"
+if _url.scheme == "https":
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [SELF],
+        "img-src": [SELF, "data:"],
+        "base-uri": [NONE],
+        "form-action": [SELF],
+        "frame-ancestors": [NONE],
+        "object-src": [NONE],
+    }
+}
+
+AUTH_USER_MODEL = "accounts.User"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {
+        "NAME": "django.contrib.auth.password_validation.MinimumLengthValidator",
+        "OPTIONS": {"min_length": 12},
+    },
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+ACCOUNT_ADAPTER = "controlplane.accounts.sign_in.Adapter"
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_FORMS = {"change_password": "controlplane.accounts.forms.PasswordForm"}
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
+ACCOUNT_USER_MODEL_EMAIL_FIELD = None
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "home"
+ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": [
+                "controlplane.components",
+                "django.contrib.humanize.templatetags.humanize",
+                "django.templatetags.static",
+                "template_partials.templatetags.partials",
+            ],
+            "context_processors": [
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "django.template.context_processors.request",
+                "controlplane.navigation.frame",
+            ],
+        },
+    }
+]
+FORM_RENDERER = "controlplane.forms.Renderer"
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "controlplane.accounts.authentication.PersonalToken",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "controlplane.paging.NewestFirst",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "drf_standardized_errors.handler.exception_handler",
+    "TEST_REQUEST_DEFAULT_FORMAT": "json",
+}
+DRF_STANDARDIZED_ERRORS = {"EXCEPTION_HANDLER_CLASS": "controlplane.errors.ApiErrorHandler"}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Towpath",
+    "DESCRIPTION": "A control plane for Kafka consumers.",
+    "VERSION": "1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
+    "ENUM_NAME_OVERRIDES": {
+        "ApprovalState": "controlplane.approvals.models.Approval.State",
+        "DeadLetterState": "dlq.models.DeadLetter.State",
+        "ReplayState": "dlq.models.Replay.State",
+    },
+}
+
+CELERY_BROKER_URL: str = env.str("CELERY_BROKER_URL")
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 1, "max_retries": 0}
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_BEAT_SCHEDULE = {
+    "sweep": {"task": "controlplane.jobs.tasks.sweep", "schedule": 5, "options": {"expires": 5}},
+    "prune": {"task": "consumers.tasks.prune", "schedule": 600, "options": {"expires": 600}},
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "INFO"},
+}

@@ -1,0 +1,86 @@
+"""The watcher: a thread for each duty on each cluster, so that none holds up another.
+
+A thread works only while its database session holds the duty's advisory lock. Other watchers wait
+for that lock, and get it when its holder dies.
+"""
+
+import logging
+from abc import ABC, abstractmethod
+from contextlib import closing
+from threading import Event, Thread
+from typing import ClassVar
+
+from confluent_kafka import KafkaException
+from django.conf import settings
+from django.db import Error, connection
+from django.utils.module_loading import import_string
+
+from controlplane.clusters import kafka
+from controlplane.clusters.models import Cluster
+
+logger = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 2
+
+
+class Duty(ABC):
+    """Something that the watcher keeps doing for one cluster. It is made anew after an error."""
+
+    interval: ClassVar[float]
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+
+    @abstractmethod
+    def step(self) -> None: ...
+
+    def close(self) -> None:  # noqa: B027
+        """Releases the duty's own Kafka clients."""
+
+
+def watch(stopping: Event) -> None:
+    duties: list[type[Duty]] = [import_string(path) for path in settings.TOWPATH_WATCHER_DUTIES]
+    watched: set[int] = set()
+    while not stopping.is_set():
+        try:
+            added = list(Cluster.objects.exclude(pk__in=watched))
+        except Error as error:
+            logger.warning("Cannot list the clusters: %s", error)
+            connection.close()
+            added = []
+        for cluster in added:
+            watched.add(cluster.pk)
+            for duty in duties:
+                Thread(target=_serve, args=(duty, cluster, stopping), daemon=True).start()
+        stopping.wait(0.5)
+
+
+def _serve(kind: type[Duty], cluster: Cluster, stopping: Event) -> None:
+    while not stopping.is_set():
+        try:
+            if _take_lock(kind, cluster):
+                _repeat(kind, Cluster.objects.get(pk=cluster.pk), stopping)
+        except KafkaException as error:
+            logger.warning("%s on %s: %s", kind.__name__, cluster, kafka.explain(error))
+        except Exception:
+            logger.exception("%s on %s failed", kind.__name__, cluster)
+        finally:
+            connection.close()
+        stopping.wait(_RETRY_SECONDS)
+
+
+def _take_lock(kind: type[Duty], cluster: Cluster) -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute("select pg_try_advisory_lock(hashtext(%s), %s)", [kind.__name__, cluster.pk])
+        return bool(cursor.fetchone()[0])
+
+
+def _repeat(kind: type[Duty], cluster: Cluster, stopping: Event) -> None:
+    """Steps until the cluster's address changes, which outdates the duty's clients."""
+    servers = cluster.bootstrap_servers
+    with closing(kind(cluster)) as duty:
+        while cluster.bootstrap_servers == servers:
+            duty.step()
+            if stopping.wait(duty.interval):
+                return
+            cluster.refresh_from_db(fields=Cluster.SETTINGS)

@@ -1,0 +1,49 @@
+"""A Kafka record's content, byte for byte."""
+
+from operator import methodcaller
+
+import msgspec
+from confluent_kafka import Message
+
+from controlplane.encryption import seal, unseal
+from towpath.wire.headers import Headers
+
+# `headers()` can crash the process on a name that is not UTF-8, unless it is called this way.
+_read_headers = methodcaller("headers")
+
+
+class Record(msgspec.Struct, frozen=True, array_like=True):
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+    headers_lost: bool = False
+
+    @classmethod
+    def of(cls, message: Message) -> "Record":
+        try:
+            headers = _read_headers(message) or []
+        except (SystemError, UnicodeDecodeError):
+            message.set_headers([])
+            return cls(message.key(), message.value(), [], headers_lost=True)
+        return cls(message.key(), message.value(), headers)
+
+    def sealed(self) -> bytes:
+        return seal(msgspec.msgpack.encode(self))
+
+    @classmethod
+    def unsealed(cls, sealed: bytes | memoryview) -> "Record":
+        return msgspec.msgpack.decode(unseal(sealed), type=cls)
+
+
+class Glance(msgspec.Struct, frozen=True, array_like=True):
+    """The private part of a row in a list, so that listing never opens whole records."""
+
+    key: str | None
+    error_message: str
+
+    def sealed(self) -> bytes:
+        return seal(msgspec.msgpack.encode(self))
+
+    @classmethod
+    def unsealed(cls, sealed: bytes | memoryview) -> "Glance":
+        return msgspec.msgpack.decode(unseal(sealed), type=cls)

@@ -1,0 +1,16 @@
+from django.urls import path
+
+from dlq import views
+from dlq.api import DeadLetters
+from dlq.replay import views as replays
+from dlq.replay.api import ReplayItems, Replays
+
+api = {"dead-letters": DeadLetters, "replays": Replays, "replay-items": ReplayItems}
+
+urlpatterns = [
+    path("dead-letters/", views.dead_letters, name="dead-letters"),
+    path("dead-letters/<int:pk>/", views.dead_letter, name="dead-letter"),
+    path("replays/", replays.replays, name="replays"),
+    path("replays/ask/", replays.ask, name="ask-replay"),
+    path("replays/<int:pk>/", replays.replay, name="replay"),
+]

@@ -1,0 +1,64 @@
+from collections.abc import Iterable
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from controlplane.accounts.authentication import actor_of
+from controlplane.accounts.models import User
+from controlplane.accounts.policy import Permission
+from controlplane.paging import listing
+from dlq import access
+from dlq.display import MAX_SHOWN_BYTES, show, show_payload
+from dlq.filters import DEAD_LETTERS, DeadLetterFilter
+from dlq.models import DeadLetter
+from dlq.records import Glance
+from dlq.replay import plans
+
+_MAX_HEADERS = 200
+
+
+def with_glances(
+    actor: User, letters: Iterable[DeadLetter]
+) -> list[tuple[DeadLetter, Glance | None]]:
+    """The rows of `dlq/letters.html`. Templates take private parts only from what a view hands
+    them, never from the dead letter."""
+    return [(row, row.glance if access.may_read(actor, row.consumer) else None) for row in letters]
+
+
+def dead_letters(request: HttpRequest) -> HttpResponse:
+    context = listing(request, DeadLetterFilter, DEAD_LETTERS)
+    context["rows"] = with_glances(actor_of(request), context["page"].rows)
+    return render(request, "dlq/list.html", context)
+
+
+def dead_letter(request: HttpRequest, pk: int) -> HttpResponse:
+    actor, letter = actor_of(request), get_object_or_404(DEAD_LETTERS, pk=pk)
+    hidden = access.refusal(actor, Permission.READ_PAYLOADS, letter.consumer)
+    context = {
+        "letter": letter,
+        "cluster": letter.consumer.cluster,
+        "items": letter.replay_items.select_related("replay").order_by("-pk"),
+        "hidden": hidden,
+        "content": None if hidden else _content(letter),
+        "replay_refusal": _unfit(letter) or plans.refusal(actor, letter.consumer),
+    }
+    return render(request, "dlq/detail.html", context)
+
+
+def _content(letter: DeadLetter) -> dict[str, object]:
+    stamp, headers = letter.failure.stamp, letter.failure.own_headers
+    return {
+        "message": (stamp.error_message or "")[:MAX_SHOWN_BYTES],
+        "traceback": (stamp.error_traceback or "")[:MAX_SHOWN_BYTES],
+        "event_id": (stamp.event_id or "")[:1000],
+        "key": show(letter.record.key, limit=1000),
+        "payload": show_payload(letter.record.value),
+        "headers": [(name, show(value, limit=2000)) for name, value in headers[:_MAX_HEADERS]],
+        "more_headers": max(0, len(headers) - _MAX_HEADERS),
+    }
+
+
+def _unfit(letter: DeadLetter) -> str | None:
+    if letter.state != DeadLetter.State.OPEN:
+        return "Only an open dead letter can be replayed."
+    return None if letter.is_whole else "Part of this record could not be copied."
