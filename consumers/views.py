@@ -13,7 +13,7 @@ from consumers.registry.filters import CONSUMERS, ConsumerFilter
 from consumers.status import status_of, with_readings
 from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.models import Team, User
-from controlplane.accounts.policy import Permission, refusal, teams_where
+from controlplane.accounts.policy import Permission, refusal, refusal_everywhere
 from controlplane.clusters.models import Cluster
 
 _ROWS = 200
@@ -39,9 +39,7 @@ def home(request: HttpRequest) -> HttpResponse:
 def registration_refusal(actor: User) -> str | None:
     if not Cluster.objects.exists() or not Team.objects.exists():
         return "An admin must first add a cluster and a team."
-    if not teams_where(actor, Permission.DEFINE):
-        return refusal(actor, Permission.DEFINE, "a team")
-    return None
+    return refusal_everywhere(actor, Permission.DEFINE)
 
 
 def heading(request: HttpRequest, name: str) -> dict[str, Any]:

@@ -29,6 +29,16 @@ class Input(serializers.Serializer[Any]):
         return dict(serializer.validated_data)
 
 
+class Named(serializers.SlugRelatedField[Any]):
+    """A related row, given by its name."""
+
+    def __init__(self, model: type[Model], field: str = "name", **options: Any) -> None:
+        super().__init__(slug_field=field, queryset=model._default_manager.all(), **options)
+
+    def to_internal_value(self, data: Any) -> Any:
+        return super().to_internal_value(serializers.CharField().run_validation(data))
+
+
 class Resource(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet[Row]):
     """Lists and shows rows. Subclasses change them only by calling services."""
 

@@ -85,7 +85,9 @@ def moment(at: datetime) -> SafeString:
 @register.simple_tag
 def ago(at: datetime) -> SafeString:
     seconds = (timezone.now() - at).total_seconds()
-    text = f"{wording.span(seconds)} ago" if seconds > -1 else f"in {wording.span(-seconds)}"
+    text = f"{wording.span(seconds)} ago" if seconds > 0 else f"in {wording.span(-seconds)}"
+    if abs(seconds) < 1:
+        text = "just now"
     return format_html(
         '<time datetime="{}" title="{}">{}</time>', at.isoformat(), _absolute(at), text
     )

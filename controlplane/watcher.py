@@ -5,8 +5,10 @@ for that lock, and get it when its holder dies.
 """
 
 import logging
+import time
 from abc import ABC, abstractmethod
 from contextlib import closing
+from itertools import chain
 from threading import Event, Thread
 from typing import ClassVar
 
@@ -21,6 +23,7 @@ from controlplane.clusters.models import Cluster
 logger = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 2
+_GRACE_SECONDS = 3
 
 
 class Duty(ABC):
@@ -40,19 +43,28 @@ class Duty(ABC):
 
 def watch(stopping: Event) -> None:
     duties: list[type[Duty]] = [import_string(path) for path in settings.TOWPATH_WATCHER_DUTIES]
-    watched: set[int] = set()
+    threads: dict[int, list[Thread]] = {}
     while not stopping.is_set():
         try:
-            added = list(Cluster.objects.exclude(pk__in=watched))
+            added = list(Cluster.objects.exclude(pk__in=threads))
         except Error as error:
             logger.warning("Cannot list the clusters: %s", error)
             connection.close()
             added = []
         for cluster in added:
-            watched.add(cluster.pk)
-            for duty in duties:
-                Thread(target=_serve, args=(duty, cluster, stopping), daemon=True).start()
+            threads[cluster.pk] = [_start(duty, cluster, stopping) for duty in duties]
         stopping.wait(0.5)
+    connection.close()
+    # A duty that waits on a silent cluster is left behind. Its transaction, if any, rolls back.
+    deadline = time.monotonic() + _GRACE_SECONDS
+    for thread in chain(*threads.values()):
+        thread.join(max(0, deadline - time.monotonic()))
+
+
+def _start(kind: type[Duty], cluster: Cluster, stopping: Event) -> Thread:
+    thread = Thread(target=_serve, args=(kind, cluster, stopping), daemon=True)
+    thread.start()
+    return thread
 
 
 def _serve(kind: type[Duty], cluster: Cluster, stopping: Event) -> None:

@@ -5,7 +5,7 @@ from django.shortcuts import get_object_or_404, render
 
 from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.models import User
-from controlplane.accounts.policy import Permission
+from controlplane.accounts.policy import Permission, refusal_everywhere
 from controlplane.paging import listing
 from dlq import access
 from dlq.display import MAX_SHOWN_BYTES, show, show_payload
@@ -26,8 +26,9 @@ def with_glances(
 
 
 def dead_letters(request: HttpRequest) -> HttpResponse:
-    context = listing(request, DeadLetterFilter, DEAD_LETTERS)
-    context["rows"] = with_glances(actor_of(request), context["page"].rows)
+    actor, context = actor_of(request), listing(request, DeadLetterFilter, DEAD_LETTERS)
+    context["rows"] = with_glances(actor, context["page"].rows)
+    context["refusal"] = refusal_everywhere(actor, Permission.OPERATE)
     return render(request, "dlq/list.html", context)
 
 

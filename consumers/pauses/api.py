@@ -10,7 +10,7 @@ from consumers.pauses.filters import PAUSES, PauseFilter
 from consumers.pauses.models import Pause
 from consumers.registry.models import Consumer
 from controlplane.accounts.models import User
-from controlplane.api import Input, Resource, name_of
+from controlplane.api import Input, Named, Resource, name_of
 
 
 class EffectSerializer(serializers.Serializer[Effect]):
@@ -37,13 +37,11 @@ class PauseSerializer(serializers.ModelSerializer[Pause]):
 
 
 class NewPause(Input):
-    consumer = serializers.SlugRelatedField(slug_field="name", queryset=Consumer.objects.all())
+    consumer = Named(Consumer)
     reason = serializers.CharField(max_length=2000)
     resume_plan = serializers.CharField(max_length=2000)
     deadline = serializers.DateTimeField()
-    owner = serializers.SlugRelatedField(
-        slug_field="username", queryset=User.objects.all(), required=False
-    )
+    owner = Named(User, "username", required=False)
 
 
 class Resumption(Input):

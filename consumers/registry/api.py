@@ -73,8 +73,10 @@ class NewConsumer(Input):
     definition = serializers.DictField()
     reason = serializers.CharField(required=False, allow_blank=True, max_length=2000)
 
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        return {**attrs, "definition": parse_definition(attrs["definition"])}
+    @classmethod
+    def read(cls, request: Request) -> dict[str, Any]:
+        body = super().read(request)
+        return {**body, "definition": parse_definition(body["definition"])}
 
 
 class NewRevision(NewConsumer):

@@ -128,7 +128,7 @@ def _field(path: str) -> forms.Field:
         case "number":
             return forms.FloatField(max_value=schema.get("maximum"), **common)
         case "array":
-            return ListField(**common)
+            return ListField(**common | {"help_text": "One or more, with commas between them."})
     return forms.CharField(max_length=schema.get("maxLength"), **common)
 
 

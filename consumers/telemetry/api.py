@@ -1,8 +1,6 @@
 from typing import Any
 
-import msgspec
-from django.conf import settings
-from django.core.exceptions import PermissionDenied, RequestDataTooBig, ValidationError
+from django.core.exceptions import PermissionDenied
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers, viewsets
@@ -19,6 +17,7 @@ from consumers.timeline import TimelineEvent
 from controlplane.accounts.authentication import ConsumerToken
 from controlplane.accounts.models import Token
 from controlplane.api import Resource, name_of
+from controlplane.parsing import read_json
 from towpath.wire.report import Report
 
 
@@ -35,13 +34,7 @@ class Reports(viewsets.ViewSet):
     def create(self, request: Request) -> Response:
         """An instance's report, with its consumer's token."""
         assert isinstance(request.auth, Token)
-        try:
-            report = msgspec.json.decode(request.body, type=Report)
-        except RequestDataTooBig as error:
-            limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-            raise ValidationError(f"A report may have up to {limit:,} bytes.") from error
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise ValidationError(f"This is not a report: {error}") from error
+        report: Report = read_json(request.stream, Report)
         if report.consumer != request.auth.consumer:
             raise PermissionDenied(f"This token reports only for {request.auth.consumer}.")
         accept(Consumer.objects.get(name=report.consumer), report)

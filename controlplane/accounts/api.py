@@ -8,7 +8,7 @@ from rest_framework.response import Response
 
 from controlplane.accounts import services, tokens
 from controlplane.accounts.models import Membership, Role, Team, Token, User
-from controlplane.api import Input, Resource, name_of
+from controlplane.api import Input, Named, Resource, name_of
 
 
 class UserSerializer(serializers.ModelSerializer[User]):
@@ -74,8 +74,8 @@ class MembershipSerializer(serializers.ModelSerializer[Membership]):
 
 
 class NewMembership(Input):
-    team = serializers.SlugRelatedField(slug_field="name", queryset=Team.objects.all())
-    user = serializers.SlugRelatedField(slug_field="username", queryset=User.objects.all())
+    team = Named(Team)
+    user = Named(User, "username")
     role = serializers.ChoiceField(Role.choices)
 
 

@@ -36,7 +36,9 @@ class TeamForm(forms.Form):
 
 class MemberForm(forms.Form):
     user = forms.ModelChoiceField(
-        User.objects.filter(is_active=True).order_by("username"), label="Person"
+        User.objects.filter(is_active=True).order_by("username"),
+        label="Person",
+        empty_label="Choose one",
     )
     role = forms.ChoiceField(
         choices=Role.choices,

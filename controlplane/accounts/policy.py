@@ -39,6 +39,13 @@ def refusal(actor: User, permission: Permission, team: Team | str | None = None)
     return f"To {permission.deed}, you need the {permission.roles[0]} role in {team}{alternative}."
 
 
+def refusal_everywhere(actor: User, permission: Permission) -> str | None:
+    """Why the actor may not in any team, or None if they may in some."""
+    if any(not refusal(actor, permission, team) for team in actor.roles):
+        return None
+    return refusal(actor, permission, "a team")
+
+
 def require(actor: User, permission: Permission, team: Team | str | None = None) -> None:
     if reason := refusal(actor, permission, team):
         raise PermissionDenied(reason)

@@ -6,7 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from consumers.models import Consumer
-from controlplane.api import Input, Resource, name_of
+from controlplane.api import Input, Named, Resource, name_of
 from controlplane.approvals.api import ApprovalSerializer
 from dlq.filters import REPLAYS, ReplayFilter, ReplayItemFilter
 from dlq.models import DeadLetter, Replay, ReplayItem
@@ -29,7 +29,7 @@ class ReplaySerializer(serializers.ModelSerializer[Replay]):
 
 
 class NewReplay(Input):
-    consumer = serializers.SlugRelatedField(slug_field="name", queryset=Consumer.objects.all())
+    consumer = Named(Consumer)
     reason = serializers.CharField(max_length=2000)
     dead_letters = serializers.ListField(
         child=serializers.IntegerField(min_value=1, max_value=2**63 - 1),

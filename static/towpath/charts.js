@@ -104,7 +104,8 @@ class Chart {
     }
     const entries = series.map((values, index) => {
       // Only a recent reading may stand for now.
-      const value = pointed === null ? values.slice(-3).findLast((v) => v !== null) : values[pointed];
+      const latest = values.slice(-3).findLast((value) => value !== null);
+      const value = pointed === null ? latest : values[pointed];
       const swatch = element("i");
       swatch.style.background = colour(index);
       const text = value === null || value === undefined ? "–" : exact.format(value);

@@ -20,7 +20,9 @@
 
   const scrollers = (region) => [region, ...region.querySelectorAll(".scrolls")];
   const identity = (element) =>
-    element.getAttribute("href") ?? `${element.form?.getAttribute("action")} ${element.value}`;
+    element.id ||
+    element.getAttribute("href") ||
+    `${element.form?.getAttribute("action")} ${element.value}`;
 
   document.addEventListener("htmx:beforeRequest", (event) => {
     if (document.hidden) event.preventDefault();
@@ -37,7 +39,7 @@
     queueMicrotask(() => {
       const fresh = document.getElementById(region.id);
       scrollers(fresh).forEach((element, index) => (element.scrollLeft = offsets[index] ?? 0));
-      [...fresh.querySelectorAll(FOCUSABLE)]
+      [fresh, ...fresh.querySelectorAll(FOCUSABLE)]
         .find((element) => identity(element) === focused)
         ?.focus({ preventScroll: true });
     });
