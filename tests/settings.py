@@ -3,12 +3,9 @@
 import os
 from pathlib import Path
 from unittest.mock import patch
-from urllib.parse import quote
 
-# No server is there. The `postgres` fixture gives tests the address of their own.
-_NOWHERE = quote(str(Path(__file__).parent / "no-server"), safe="")
 _PLACEHOLDERS = {
-    "DATABASE_URL": f"postgres://{_NOWHERE}/towpath",
+    "DATABASE_URL": "postgres:///towpath",
     "CELERY_BROKER_URL": "memory://",
     "TOWPATH_SECRET_KEY": "only-for-tests",
     "TOWPATH_URL": "http://localhost:8000",
@@ -19,4 +16,6 @@ _PLACEHOLDERS = {
 with patch.dict(os.environ, _PLACEHOLDERS):
     from controlplane.settings import *  # noqa: F403
 
+# No server is there. The `postgres` fixture gives tests the address of their own.
+DATABASES["default"]["HOST"] = str(Path(__file__).parent / "no-server")  # noqa: F405
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -25,6 +25,9 @@ class RevisionSubject(Subject):
     def obstacle(self) -> str | None:
         if blocking := self.row.review.blocking:
             return f"The review has {count(len(blocking), 'blocking item')}: revise the design."
+        paused = self.row.consumer.pauses.filter(ended_at=None)
+        if not self.row.definition.is_managed and paused.exists():
+            return "Resume it first: Towpath cannot tell an observed consumer to resume."
         return None
 
     def on_approved(self) -> None:

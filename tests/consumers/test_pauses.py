@@ -6,6 +6,7 @@ from django.utils import timezone
 from consumers.lag.readings import Reading
 from consumers.models import Pause
 from consumers.pauses.effect import note_pauses_in_effect
+from controlplane.errors import Conflict
 from tests.controlplane.world import errors
 
 
@@ -84,3 +85,10 @@ def test_only_operators_pause_and_resume_and_a_pause_ends_once(world):
 def test_what_towpath_does_not_run_it_cannot_pause(world):
     for consumer in (world.register(), world.approved(mode="observed")):
         assert pause(world, consumer).status_code == 409
+
+
+def test_a_paused_consumer_cannot_become_observed(world):
+    consumer = world.approved()
+    pause(world, consumer)
+    with pytest.raises(Conflict, match="Resume it first"):
+        world.approve(world.revise(consumer, mode="observed"))
