@@ -87,9 +87,9 @@ class Payload(Section):
     format: PayloadFormat = "json"
     """How a record's value is decoded. What cannot be decoded is dead-lettered."""
     event_id: Line | None = None
-    """Where the event's id is. It is what makes a redelivery recognisable."""
+    """Where the event's id is, if not in `eventId`. It is what makes a redelivery recognisable."""
     event_type: Line | None = None
-    """Where the event's type is. It chooses the handler."""
+    """Where the event's type is, if not in `eventType`. It chooses the handler."""
     event_version: Line | None = None
     """Where the version of the event's schema is, as a whole number."""
     min_version: Count | None = None
@@ -166,7 +166,7 @@ class ErrorHandling(Section):
 
 
 class Limits(Section):
-    in_flight_records: Count = 20_000
+    in_flight_records: Count = 40_000
     """Fetching pauses while a process holds this many unsettled records."""
     in_flight_bytes: Count = 64 * 1024 * 1024
     """Fetching pauses while a process holds this many unsettled bytes."""

@@ -25,6 +25,14 @@ class Pause(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
         )
 
 
+class Skip(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
+    """A record that holds up its partition: try it once more, and dead-letter it if it fails."""
+
+    topic: str
+    partition: int
+    offset: int
+
+
 class ControlRecord(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     format: int = 1
     consumer: str
@@ -34,6 +42,7 @@ class ControlRecord(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     definition: dict[str, Any]
     """The approved revision, as `Definition.as_data()` gives it."""
     pauses: tuple[Pause, ...] = ()
+    skips: tuple[Skip, ...] = ()
 
     def encode(self) -> bytes:
         return msgspec.json.encode(self)

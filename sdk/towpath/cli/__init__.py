@@ -1,0 +1,11 @@
+"""The `towpath` command. A subcommand imports what is slow to load only when it runs."""
+
+import click
+
+from towpath.cli.review import review
+from towpath.cli.run import run
+
+
+@click.group(commands=[run, review])
+def main() -> None:
+    """Run and review Kafka consumers."""

@@ -1,0 +1,124 @@
+"""What every payload format provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import msgspec
+
+from towpath.definition import Definition
+from towpath.errors import Invalid
+
+HEADER = "header:"
+
+
+class Raw(Protocol):
+    """A record as a codec sees it."""
+
+    @property
+    def topic(self) -> str: ...
+    @property
+    def value(self) -> bytes | None: ...
+    def header(self, name: str) -> bytes | None: ...
+
+
+class Facts(msgspec.Struct, gc=False):
+    """What the runtime needs to know of an event, whichever handler takes it."""
+
+    id: str | None = None
+    type: str | None = None
+    version: int | None = None
+    sequence: int | None = None
+    source: str = ""
+    """What `id` is unique within, where the format says so."""
+
+
+class Codec(ABC):
+    """Raises `Undecodable` or `Invalid` for a bad record, and `Unavailable` if it cannot tell."""
+
+    default_id: str | None = "eventId"
+    default_type: str | None = "eventType"
+    has_envelope = False
+    """Whether reading the facts checks something that decoding the event does not."""
+
+    def __init__(self, definition: Definition) -> None:
+        payload = definition.payload
+        self.id_place = _place(payload.event_id or self.default_id)
+        self.type_place = _place(payload.event_type or self.default_type)
+        self.version_place = _place(payload.event_version)
+        self.sequence_place = _place(definition.ordering.sequence_field)
+        places = (self.id_place, self.type_place, self.version_place, self.sequence_place)
+        self.paths = [place for place in places if isinstance(place, tuple)]
+
+    @abstractmethod
+    def document(self, record: Raw) -> Any:
+        """The payload as plain data, or at least the parts of it that `paths` lead to."""
+
+    @abstractmethod
+    def decoder(self, payload_type: Any) -> Callable[[Raw], Any]:
+        """Raises `SetupError` if this format cannot be decoded into that type."""
+
+    def value_decoder(self, payload_type: Any) -> Callable[[Any], Any] | None:
+        """A faster decoder that needs only the value, if there is one. Whatever it raises, the
+        record is decoded again with `decoder`, which says why."""
+        return None
+
+    @property
+    def knows_types(self) -> bool:
+        return self.type_place is not None
+
+    def is_tombstone(self, record: Raw) -> bool:
+        return record.value is None
+
+    def facts(self, record: Raw) -> Facts:
+        readable = self.paths and not self.is_tombstone(record)
+        return self.facts_in(self.document(record) if readable else None, record)
+
+    def facts_in(self, document: Any, record: Raw) -> Facts:
+        version, sequence = self.version_place, self.sequence_place
+        return Facts(
+            _text(_find(self.id_place, document, record)),
+            _text(_find(self.type_place, document, record)),
+            _number(_find(version, document, record), "version") if version else None,
+            _number(_find(sequence, document, record), "sequence") if sequence else None,
+        )
+
+
+Place = tuple[str, ...] | str
+"""A path into the payload, or a header's name."""
+
+
+def _place(text: str | None) -> Place | None:
+    if text is None:
+        return None
+    return text.removeprefix(HEADER) if text.startswith(HEADER) else tuple(text.split("."))
+
+
+def _find(place: Place | None, document: Any, record: Raw) -> Any:
+    if place is None:
+        return None
+    if isinstance(place, str):
+        return record.header(place)
+    for step in place:
+        document = document.get(step) if isinstance(document, dict) else None
+    return document
+
+
+def _text(value: Any) -> str | None:
+    if type(value) is str:
+        return value or None
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace") or None
+    return None if value is None or isinstance(value, bool | dict | list) else str(value)
+
+
+def _number(value: Any, what: str) -> int | None:
+    if value is None:
+        return None
+    try:
+        number = msgspec.convert(_text(value) or "", int, strict=False)
+    except msgspec.ValidationError:
+        raise Invalid(f"The event's {what} is not a whole number.") from None
+    if not 0 <= number < 2**63 - 1:
+        raise Invalid(f"The event's {what} is negative, or too large.")
+    return number

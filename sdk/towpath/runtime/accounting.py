@@ -1,0 +1,79 @@
+"""Turns what happened to records into metrics, log lines and replay outcomes."""
+
+import logging
+import traceback
+from collections import Counter
+
+from towpath.runtime.classify import class_name
+from towpath.runtime.copies import Parcel
+from towpath.runtime.pipeline import Failure, Result
+from towpath.runtime.routing import Route
+from towpath.runtime.scheduler import Job
+from towpath.runtime.signals import Signals, log
+from towpath.runtime.verdicts import DeadLetter, Retry, Verdict, Wait
+from towpath.wire.report import BUCKETS
+
+
+class Accounting:
+    def __init__(self, signals: Signals) -> None:
+        self._signals = signals
+
+    def ran(self, job: Job, result: Result, tally: Counter[Route], seconds: float) -> None:
+        """Counts by the job, not by the record: only slow calls were timed one by one."""
+        signals, source = self._signals, job.partition.source
+        quick = tally.copy() if result.slow else tally
+        for route, each, times in result.slow:
+            quick[route] -= times
+            seconds -= each * times
+            if route.handler:
+                signals.observe(
+                    "handler_seconds", source.topic, route.label, seconds=each, times=times
+                )
+        mean = min(max(seconds, 0) / max(len(result.done), 1), BUCKETS[0])
+        for route, records in tally.items():
+            labels = (source.topic, route.label)
+            if not job.is_retry:
+                signals.count("records_received", *labels, by=records)
+            signals.count("records_processed", *labels, route.outcome, by=records)
+            signals.count("acks", source.topic, "handled", by=records)
+            if route.handler and quick[route] > 0:
+                signals.observe("handler_seconds", *labels, seconds=mean, times=quick[route])
+        if source.role != "source":
+            for record, route in zip(result.done, result.routes, strict=True):
+                signals.outcome(record, route.outcome)
+
+    def failed(self, job: Job, failure: Failure, verdict: Verdict) -> None:
+        signals, (record, route, error, kind) = self._signals, failure
+        topic = record.source.topic
+        if not job.is_retry:
+            signals.count("records_received", topic, route.label)
+        if kind == "outage":
+            signals.count("downstream_errors", topic)
+        if isinstance(verdict, Wait | Retry):
+            signals.count("retries", topic, verdict.reason)
+            if log.isEnabledFor(logging.INFO):
+                message = "%r failed with %s; it runs again in %.1f s."
+                log.info(
+                    message, record, describe(error), verdict.seconds, extra={"event": "retry"}
+                )
+        elif isinstance(verdict, DeadLetter):
+            signals.count("records_processed", topic, route.label, "failed")
+            if verdict.reason in ("undecodable", "invalid"):
+                signals.count("deserialization_failures", topic)
+                log.warning("%r is %s.", record, verdict.reason, extra={"event": "undecodable"})
+
+    def forwarded(self, parcel: Parcel) -> None:
+        record = parcel.record
+        self._signals.count("acks", record.source.topic, "forwarded")
+        if parcel.is_dead_letter:
+            self._signals.count("dead_letters", record.source.topic, parcel.reason)
+            self._signals.outcome(record, "failed")
+            message, cause = "%r went to %s after %s.", describe(parcel.error)
+            log.warning(message, record, parcel.topic, cause, extra={"event": "dead-letter"})
+
+
+def describe(error: BaseException) -> str:
+    """An exception's type and place. Its message may quote a payload, so it is never logged."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        return f"{class_name(error)} at {frame.f_globals.get('__name__')}:{line}"
+    return class_name(error)

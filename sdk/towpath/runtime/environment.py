@@ -1,0 +1,58 @@
+"""What an instance takes from its environment. The definition holds no address or secret."""
+
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+from urllib.parse import urlsplit
+
+from towpath.errors import SetupError
+
+KAFKA_SETTINGS = (
+    "bootstrap.servers",
+    "client.rack",
+    "security.protocol",
+    "sasl.mechanism",
+    "sasl.username",
+    "sasl.password",
+    "ssl.ca.location",
+    "ssl.certificate.location",
+    "ssl.key.location",
+    "ssl.key.password",
+)
+"""Each is read from its name in capitals: `KAFKA_SASL_USERNAME`. No other setting can be given,
+so nothing in the environment can weaken what was approved."""
+
+
+@dataclass(frozen=True)
+class Environment:
+    kafka: Mapping[str, str] = field(repr=False)
+    url: str | None = None
+    token: str | None = field(default=None, repr=False)
+    app_version: str | None = None
+    host: str = field(default_factory=socket.gethostname)
+    """What stays the same when the instance restarts. Static membership relies on it."""
+
+    @classmethod
+    def read(cls, environ: Mapping[str, str]) -> Self:
+        given = {name: value.strip() for name, value in environ.items() if value.strip()}
+        variables = {name: "KAFKA_" + name.upper().replace(".", "_") for name in KAFKA_SETTINGS}
+        kafka = {name: given[key] for name, key in variables.items() if key in given}
+        if "bootstrap.servers" not in kafka:
+            raise SetupError("Set KAFKA_BOOTSTRAP_SERVERS to the cluster's address, as host:port.")
+        url, token = given.get("TOWPATH_URL"), given.get("TOWPATH_TOKEN")
+        if url and not (urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname):
+            raise SetupError(f"TOWPATH_URL must start with https:// or http://, but is {url}.")
+        if bool(url) != bool(token):
+            raise SetupError(
+                "Set both TOWPATH_URL and TOWPATH_TOKEN. The consumer's page issues its token."
+            )
+        if token and not (token.isascii() and token.isprintable()):
+            raise SetupError("TOWPATH_TOKEN holds characters that no token has. Copy it again.")
+        return cls(
+            kafka,
+            url and url.rstrip("/"),
+            token,
+            given.get("TOWPATH_APP_VERSION", "")[:255] or None,
+            given.get("TOWPATH_INSTANCE_NAME") or socket.gethostname(),
+        )

@@ -1,0 +1,260 @@
+"""One process of a managed consumer, from its checks at start to its last report."""
+
+import itertools
+import math
+import os
+import re
+import secrets
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from functools import partial
+
+from confluent_kafka import KafkaException
+
+from towpath.consumer import Consumer
+from towpath.definition import Definition
+from towpath.errors import SetupError
+from towpath.runtime import clients
+from towpath.runtime.clock import Clock
+from towpath.runtime.control import ControlFollower
+from towpath.runtime.environment import Environment
+from towpath.runtime.health import Status
+from towpath.runtime.member import Member
+from towpath.runtime.problems import Problems
+from towpath.runtime.reporter import Reporter
+from towpath.runtime.revision import Revision
+from towpath.runtime.signals import Signals, log
+from towpath.runtime.surroundings import Surroundings
+from towpath.runtime.topic_watch import TopicWatch
+from towpath.runtime.workers import Workers
+from towpath.topics import create_own_topics
+from towpath.wire.control import ControlRecord
+from towpath.wire.report import Report, State
+
+_RECHECK_SECONDS = 10
+
+
+class Instance:
+    """`run` blocks. Every other public member may be used from any thread."""
+
+    def __init__(
+        self,
+        consumer: Consumer,
+        environment: Environment,
+        definition: Definition | None = None,
+        process: int = 0,
+    ) -> None:
+        """With a `definition`, it runs alone. Without, it takes one from the control topic."""
+        self._consumer, self._environment, self._alone = consumer, environment, definition
+        host = re.sub(r"[^a-zA-Z0-9._-]", "-", environment.host)[:200]
+        self._static_id = f"{host}-{process}"
+        self.name = f"{host}-{os.getpid()}-{secrets.token_hex(3)}"
+        self._clock = clock = Clock()
+        self._signals = Signals(clock)
+        self._problems = Problems(self._signals, clock)
+        self._workers = Workers(use_asyncio=consumer.is_async, on_crash=self._crash)
+        self._started_at = clock.datetime()
+        self._sequence = itertools.count(1)
+        self._state: State = "starting"
+        self._status = Status(clock.now())
+        self._revision: Revision | None = None
+        self._around: Surroundings | None = None
+        self._offer: tuple[int, float, Future[Revision]] | None = None
+        self._error: BaseException | None = None
+        self.deadline = math.inf
+        """When a stopping process must be gone, whatever it is waiting for."""
+
+    def run(self) -> None:
+        """Raises `SetupError` for what a person must fix, and whatever else ended it."""
+        with ExitStack() as stack:
+            stack.enter_context(closing(self._workers))
+            around, self._revision = self._set_up(stack)
+            for hook in self._consumer.hooks["start"]:
+                self._workers.start(hook).result()
+            self._around = around
+            summary = f"{self.name} runs {self._consumer.name}, revision {self._revision.number}."
+            self._signals.event("started", summary)
+            try:
+                while self.deadline == math.inf:
+                    member = Member(self._revision, around)
+                    member.run(superseded=self._is_superseded, publish=self._publish)
+                    self._status = Status(self._clock.now())
+                    self._take_offer()
+            finally:
+                self._state = "stopped"
+                self._status = Status(self._clock.now(), False, self._status.control_version)
+                self._signals.event("stopped", f"{self.name} has stopped.")
+            for hook in self._consumer.hooks["stop"]:
+                self._workers.start(hook).result()
+        if self._error:
+            raise self._error
+
+    def stop(self) -> None:
+        """Begins the drain. Handlers get most of the grace; the rest is to commit and leave."""
+        if self.deadline < math.inf:
+            return
+        grace = (
+            self._revision.definition.shutdown_grace_seconds
+            if self._around and self._revision
+            else 0
+        )
+        self._state = "stopping"
+        self.deadline = self._clock.now() + grace
+        if self._around:
+            self._around.stop_by = self.deadline - min(3, grace / 3)
+
+    @property
+    def group(self) -> str:
+        return self._revision.definition.group_id if self._revision else ""
+
+    @property
+    def is_alive(self) -> bool:
+        """Whether the poll loop turns. A stuck handler or an outage is no reason to be killed."""
+        if self._around is None or self._revision is None:
+            return True
+        return (
+            self._clock.now() - self._status.at < self._revision.definition.poll_interval_ms / 1000
+        )
+
+    @property
+    def is_ready(self) -> bool:
+        return self._state == "running" and self._status.is_ready and self.is_alive
+
+    @property
+    def has_running_handlers(self) -> bool:
+        return not self._workers.are_idle
+
+    def report(self) -> Report:
+        events, outcomes = self._signals.unreported()
+        status = self._status
+        return Report(
+            consumer=self._consumer.name,
+            instance=self.name,
+            sequence=next(self._sequence),
+            sent_at=self._clock.datetime(),
+            started_at=self._started_at,
+            state=self._state,
+            revision=self._revision.number if self._revision else 0,
+            control_version=status.control_version,
+            app_version=self._environment.app_version,
+            pauses=status.pauses,
+            partitions=status.partitions,
+            problems=self._problems.now(),
+            counters=self._signals.counters(),
+            histograms=self._signals.histograms(),
+            gauges=status.gauges,
+            events=events,
+            outcomes=outcomes,
+        )
+
+    def _set_up(self, stack: ExitStack) -> tuple[Surroundings, Revision]:
+        consumer, environment = self._consumer, self._environment
+        revision = Revision.of(consumer, self._alone) if self._alone else None
+        connection = clients.connection(environment.kafka, self.name)
+        watch = TopicWatch(connection)
+        watch.connect()
+        duties: dict[str, Callable[[threading.Event], None]] = {"topics": watch.run}
+        try:
+            if revision:
+                record = ControlRecord(consumer=consumer.name, version=0, revision=0, definition={})
+                desired: Callable[[], ControlRecord] = lambda: record  # noqa: E731
+                _check_topics(revision.definition, watch)
+                for topic in create_own_topics(watch.admin, revision.definition):
+                    log.info("Made the topic %s.", topic, extra={"event": "topic-made"})
+                    watch.await_topic(topic)
+            else:
+                follower = ControlFollower(consumer.name, connection, watch, self._problems)
+                stack.callback(follower.close)
+                follower.catch_up()
+                desired, duties["control"] = follower.latest, follower.run
+                revision = self._prepare(desired(), watch)
+        except KafkaException as error:
+            raise SetupError(f"Kafka refuses: {error.args[0].str()}") from error
+        if not self._alone and environment.url and environment.token:
+            reporter = Reporter(environment.url, environment.token, self._signals, self.report)
+            duties["reporter"] = reporter.run
+        elif not self._alone:
+            log.warning(
+                "TOWPATH_URL is not set: this instance sends no reports and confirms no pause."
+            )
+        stopped = threading.Event()
+        for name, duty in duties.items():
+            thread = self._workers.spawn(name, partial(duty, stopped))
+            stack.callback(thread.join, 1)
+        stack.callback(self._signals.news.set)
+        stack.callback(stopped.set)
+        around = Surroundings(
+            consumer,
+            connection,
+            self._static_id,
+            desired,
+            watch,
+            self._workers,
+            self._signals,
+            self._problems,
+            self._clock,
+        )
+        return around, revision
+
+    def _prepare(self, record: ControlRecord, watch: TopicWatch) -> Revision:
+        revision = Revision.approved(self._consumer, record)
+        _check_topics(revision.definition, watch)
+        return revision
+
+    def _publish(self, status: Status) -> None:
+        before, self._status = self._status, status
+        if self._state == "starting" and self.deadline == math.inf and status.is_ready:
+            self._state = "running"
+        if _outline(before) != _outline(status):
+            self._signals.news.set()
+
+    def _is_superseded(self) -> bool:
+        """Whether a newer revision is ready to run. One that cannot run is reported, and the old
+        one goes on. It is prepared on another thread, since that asks the cluster."""
+        assert self._around
+        assert self._revision
+        record, now = self._around.desired(), self._clock.now()
+        if record.revision == self._revision.number:
+            self._offer = None
+            self._problems.clear("revision")
+            return False
+        if self._offer is None or self._offer[0] != record.revision or now > self._offer[1]:
+            future = self._workers.start(self._prepare, record, self._around.watch)
+            self._offer = (record.revision, now + _RECHECK_SECONDS, future)
+        future = self._offer[2]
+        if not future.done():
+            return False
+        if error := future.exception():
+            summary = f"Revision {record.revision} cannot run here, so the last goes on. {error}"
+            self._problems.raise_("revision", summary)
+            return False
+        if future.result().runs_like(self._revision):
+            self._take_offer()
+            return False
+        return True
+
+    def _take_offer(self) -> None:
+        if self._offer and (future := self._offer[2]).done() and not future.exception():
+            self._revision, self._offer = future.result(), None
+            self._signals.event("revision", f"Now running revision {self._revision.number}.")
+
+    def _crash(self, error: BaseException) -> None:
+        self._error = self._error or error
+        self.stop()
+
+
+def _check_topics(definition: Definition, watch: TopicWatch) -> None:
+    found = watch.describe(definition.subscribed_topics)
+    if missing := [topic for topic in definition.topics if not found[topic]]:
+        raise SetupError(
+            f"The cluster has no topic {', '.join(missing)}, or this client may not see it. "
+            "Create it, or correct the definition or KAFKA_BOOTSTRAP_SERVERS."
+        )
+
+
+def _outline(status: Status) -> object:
+    """What the control plane should hear of at once, when it changes."""
+    places = [(state.topic, state.partition, state.paused) for state in status.partitions]
+    return status.is_ready, status.control_version, status.pauses, places

@@ -1,0 +1,72 @@
+"""Runs an instance as a process: signals, the shutdown deadline, and the exit code."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from typing import NoReturn
+
+from towpath.errors import SetupError
+from towpath.runtime.accounting import describe
+from towpath.runtime.assignment import HookFailed
+from towpath.runtime.instance import Instance
+from towpath.runtime.signals import log
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
+
+def run_process(instance: Instance, *, parent: int | None = None) -> int:
+    """The main thread only watches. Kafka's client can block for a whole session timeout when the
+    broker is gone, and then neither a signal handler nor a deadline would get to run."""
+    errors: list[BaseException] = []
+    signals: list[int] = []
+
+    def run() -> None:
+        try:
+            instance.run()
+        except BaseException as error:
+            errors.append(error)
+
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda number, _: signals.append(number))
+    _tune_collector()
+    thread = threading.Thread(target=run, name="towpath-poll", daemon=True)
+    thread.start()
+    while thread.is_alive():
+        thread.join(0.02)
+        if signals or (parent and os.getppid() != parent):
+            instance.stop()
+        if thread.is_alive() and time.monotonic() >= instance.deadline:
+            log.warning("Exiting without waiting any longer. What is not committed comes again.")
+            _exit_now(0 if signals else 1)
+    for error in errors:
+        _explain(error)
+    if instance.has_running_handlers:
+        _exit_now(len(errors))
+    return len(errors)
+
+
+def _explain(error: BaseException) -> None:
+    if isinstance(error, SetupError | HookFailed):
+        log.error("%s", error)
+    else:
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        log.error("Stopped by %s.\n%s", describe(error), frames)
+
+
+def _tune_collector() -> None:
+    """Thousands of records are in hand at once and die by reference count. At its default
+    thresholds, the cycle collector would scan them all, over and over."""
+    gc.freeze()
+    gc.set_threshold(100_000, 10, 10)
+
+
+def _exit_now(code: int) -> NoReturn:
+    """An ordinary exit would wait for the threads."""
+    logging.shutdown()
+    sys.stdout.flush()
+    os._exit(code)

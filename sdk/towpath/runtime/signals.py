@@ -1,0 +1,153 @@
+"""What an instance counts and remembers. Reports and `/metrics` both read it from here.
+
+Nothing in it comes from a payload or an exception's message.
+"""
+
+import itertools
+import logging
+import threading
+from bisect import bisect_left
+from collections import Counter, deque
+from collections.abc import Iterable
+from typing import TypeVar
+
+from towpath.runtime.clock import Clock
+from towpath.runtime.record import Address, Record
+from towpath.wire import report
+from towpath.wire.report import BUCKETS, EventKind, Outcome
+
+log = logging.getLogger("towpath")
+
+BY_TYPE = ("topic", "event_type")
+COUNTERS = {
+    "records_received": ("Records that reached the pipeline.", BY_TYPE),
+    "records_processed": ("Records with a final outcome.", (*BY_TYPE, "outcome")),
+    "duplicates": ("Records skipped as already applied.", BY_TYPE),
+    "acks": ("Records settled: `handled` here, or `forwarded` to a topic.", ("topic", "status")),
+    "deserialization_failures": ("Records that were undecodable or invalid.", ("topic",)),
+    "downstream_errors": ("Failures recognised as a dependency's outage.", ("topic",)),
+    "retries": ("Retries scheduled.", ("topic", "reason")),
+    "dead_letters": ("Dead letters that the broker acknowledged.", ("topic", "reason")),
+    "commits": ("Offset commits.", ("status",)),
+    "rebalances": ("Rebalances that this instance took part in.", ()),
+    "drain_timeouts": ("Drains that ended with handlers still running.", ("cause",)),
+}
+HISTOGRAMS = {
+    "handler_seconds": ("A handler's time for one record; a batch's is shared out.", BY_TYPE),
+    "commit_seconds": ("From sending a commit to its answer.", ()),
+}
+GAUGES = {
+    "assigned_partitions": "Partitions that this instance owns.",
+    "in_flight_records": "Records fetched and not yet settled.",
+    "in_flight_bytes": "The size of their values.",
+    "busy_workers": "Handler calls running now.",
+    "breaker_open": "1 while the breaker holds records back.",
+    "poll_idle_ratio": "The share of recent time spent waiting for Kafka to deliver.",
+    "fetch_seconds": "The slowest broker's mean response time, its wait for data included.",
+}
+
+Series = tuple[str, ...]
+"""A metric's name, then its label values."""
+Numbered = TypeVar("Numbered", report.Event, report.ReplayOutcome)
+
+_WARNINGS = {"lost", "breaker-opened", "problem"}
+
+
+class Signals:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._lock = threading.Lock()  # Guards all below. Nothing else is locked while it is held.
+        self._counters: Counter[Series] = Counter()
+        self._buckets: dict[Series, list[int]] = {}
+        self._sums: dict[Series, float] = {}
+        self._event_numbers, self._outcome_numbers = itertools.count(1), itertools.count(1)
+        # Bounded, for a control plane that stays away: the oldest go first.
+        self._events: deque[report.Event] = deque(maxlen=1000)
+        self._outcomes: deque[report.ReplayOutcome] = deque(maxlen=200_000)
+        self.news = threading.Event()
+        """Set when something should be reported at once."""
+
+    def count(self, *series: str, by: int = 1) -> None:
+        with self._lock:
+            self._counters[series] += by
+
+    def observe(self, *series: str, seconds: float, times: int = 1) -> None:
+        with self._lock:
+            if series not in self._buckets:
+                self._buckets[series], self._sums[series] = [0] * (len(BUCKETS) + 1), 0
+            self._buckets[series][bisect_left(BUCKETS, seconds)] += times
+            self._sums[series] += seconds * times
+
+    def event(
+        self,
+        kind: EventKind,
+        summary: str,
+        partitions: Iterable[Address] = (),
+        seconds: float | None = None,
+    ) -> None:
+        level = logging.WARNING if kind in _WARNINGS else logging.INFO
+        log.log(level, "%s", summary, extra={"event": kind})
+        with self._lock:
+            event = report.Event(
+                number=next(self._event_numbers),
+                at=self._clock.datetime(),
+                kind=kind,
+                summary=summary[:2000],
+                partitions=sorted(partitions),
+                seconds=seconds,
+            )
+            self._events.append(event)
+        self.news.set()
+
+    def outcome(self, record: Record, outcome: Outcome) -> None:
+        """Notes what became of a record, if it is part of a replay."""
+        replay, item = record.stamp.replay, record.stamp.replay_item
+        if replay is None or item is None:
+            return
+        with self._lock:
+            number = next(self._outcome_numbers)
+            self._outcomes.append(
+                report.ReplayOutcome(number=number, replay=replay, item=item, outcome=outcome)
+            )
+        self.news.set()
+
+    def counters(self) -> list[report.Counter]:
+        with self._lock:
+            values = list(self._counters.items())
+        return [
+            report.Counter(name=name, labels=_named(COUNTERS[name][1], labels), value=value)
+            for (name, *labels), value in values
+        ]
+
+    def histograms(self) -> list[report.Histogram]:
+        with self._lock:
+            values = [(s, list(counts), self._sums[s]) for s, counts in self._buckets.items()]
+        return [
+            report.Histogram(
+                name=name, labels=_named(HISTOGRAMS[name][1], labels), counts=counts, sum=total
+            )
+            for (name, *labels), counts, total in values
+        ]
+
+    def unreported(self) -> tuple[list[report.Event], list[report.ReplayOutcome]]:
+        """The oldest events and outcomes, as many as go in one report."""
+        with self._lock:
+            events = list(itertools.islice(self._events, 100))
+            outcomes = list(itertools.islice(self._outcomes, 5000))
+        return events, outcomes
+
+    def reported(self, sent: report.Report) -> None:
+        with self._lock:
+            _forget(self._events, sent.events)
+            _forget(self._outcomes, sent.outcomes)
+            if self._events or self._outcomes:
+                self.news.set()
+
+
+def _named(names: Iterable[str], values: Iterable[str]) -> dict[str, str]:
+    return dict(zip(names, values, strict=True))
+
+
+def _forget(queue: deque[Numbered], sent: list[Numbered]) -> None:
+    while queue and sent and queue[0].number <= sent[-1].number:
+        queue.popleft()

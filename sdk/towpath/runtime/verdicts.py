@@ -1,0 +1,100 @@
+"""What becomes of a record that failed."""
+
+import random
+from typing import NamedTuple
+
+from towpath.definition import Definition
+from towpath.runtime.breaker import LONGEST_PROBE_SECONDS, Breaker
+from towpath.runtime.classify import class_name
+from towpath.runtime.pipeline import Failure
+
+_JITTER = 0.2
+
+
+class Wait(NamedTuple):
+    """Run it again in this process. Its lane stays closed meanwhile."""
+
+    seconds: float
+    reason: str
+
+
+class Retry(NamedTuple):
+    """Send it to a retry topic."""
+
+    topic: str
+    seconds: float
+    reason: str
+
+
+class DeadLetter(NamedTuple):
+    reason: str
+
+
+class Stop(NamedTuple):
+    """Hold its whole partition until someone skips it."""
+
+
+Verdict = Wait | Retry | DeadLetter | Stop
+
+
+class Judge:
+    def __init__(self, definition: Definition, breaker: Breaker) -> None:
+        self._policy = definition.error_handling
+        self._retry_topics = definition.retry_topics
+        self._breaker = breaker
+
+    def __call__(self, failure: Failure, now: float, *, together: bool, skipped: bool) -> Verdict:
+        record, route, error, kind = failure
+        others_work = self._breaker.worked_since(route.handler, record.failed_at)
+        record.failed_at = now
+        if record.failing_since is None:
+            record.failing_since = now
+        reason = {"permanent": getattr(error, "reason", ""), "outage": "outage"}.get(kind, "error")
+        if reason not in ("undecodable", "invalid", "unhandled", "outage", "error"):
+            reason = "rejected"
+
+        if kind == "outage" and not others_work and not skipped:
+            self._breaker.open(class_name(error), now)
+            if not self._breaker.gives_up(record.failing_since, now):
+                return Wait(min(self._backoff(record.attempt), LONGEST_PROBE_SECONDS), reason)
+            record.failures += 1
+            return self._give_up(failure, reason)
+
+        record.failures += 1
+        if together:
+            return Wait(self._backoff(record.failures), reason)
+        if skipped:
+            return DeadLetter(reason)
+        if kind == "permanent":
+            return self._give_up(failure, reason)
+        if record.failures < self._policy.max_attempts:
+            return self._retry(failure, reason)
+        if self._stops(failure) or self._breaker.spend(now):
+            return self._give_up(failure, reason)
+        self._breaker.open(class_name(error), now)
+        record.failures -= 1
+        return Wait(LONGEST_PROBE_SECONDS, reason)
+
+    def _retry(self, failure: Failure, reason: str) -> Verdict:
+        record = failure.record
+        seconds = self._backoff(record.failures)
+        record.raw_headers()  # Finds out whether a faithful copy can be made.
+        if not self._retry_topics or record.headers_lost or self._stops(failure):
+            return Wait(seconds, reason)
+        tier = min(record.failures, len(self._retry_topics))
+        return Retry(self._retry_topics[tier - 1], seconds, reason)
+
+    def _give_up(self, failure: Failure, reason: str) -> Verdict:
+        return Stop() if self._stops(failure) else DeadLetter(reason)
+
+    def _stops(self, failure: Failure) -> bool:
+        handler = failure.route.handler
+        return bool(handler and handler.batch) and self._policy.batch_policy == "stop-at-failure"
+
+    def _backoff(self, failures: int) -> float:
+        """Jitter only adds, so a retry is never earlier than the definition says."""
+        return self._policy.delay_ms(failures) / 1000 * random.uniform(1, 1 + _JITTER)
+
+    @property
+    def longest_backoff(self) -> float:
+        return self._policy.delay_ms(self._policy.max_attempts) / 1000 * (1 + _JITTER)
