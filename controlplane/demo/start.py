@@ -12,6 +12,7 @@ from confluent_kafka.cimpl import NewTopic
 
 from controlplane.demo import services
 from controlplane.demo.company import LOGINS, Company, set_up_company
+from controlplane.demo.deployment import Deployment
 from controlplane.demo.events import PARTITIONS
 from controlplane.demo.traffic import CATALOGUE_DELAY_SECONDS
 from controlplane.stack import ports
@@ -25,8 +26,10 @@ from controlplane.stack.up import announce, named, start_product, start_server
 # Bounded by size alone: records that expired between two starts would strand a consumer's offsets.
 _RETENTION = {"retention.ms": "-1", "retention.bytes": "16000000", "segment.bytes": "4000000"}
 
+_PATIENCE_SECONDS = 30
+
 _TOUR = f"""\
-Things to try. The menu at the top of each page switches between the logins.
+Things to try. Once you have signed in, the bar above each page switches logins.
   pick-lists      fails on a product that reaches the catalogue {CATALOGUE_DELAY_SECONDS} s late.
                   As on-call, replay its dead letters; as reviewer, approve; see them handled.
   invoice-writer  fails in three ways that no replay cures.
@@ -47,24 +50,20 @@ def start_demo(stack: Supervisor) -> None:
     env = {"KAFKA_BOOTSTRAP_SERVERS": company.kafka}
     stack.watch(stack.clients.start("Traffic", traffic, env=env, cwd=shop), vital=False)
 
-    owner = company.client("owner")
-    undeployed = [service for service in services.SERVICES if service.target]
-
-    def deploy_approved() -> None:
-        for service in [s for s in undeployed if services.is_approved(owner, s)]:
-            stack.watch(*services.deploy(service, company, stack.clients, shop), vital=False)
-            undeployed.remove(service)
-
-    deploy_approved()
+    deployment = Deployment(stack, company, shop)
+    # People may have changed a consumer so that it cannot start. They need the pages to mend it.
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not (deployment.advance() and deployment.has_reported()) and time.monotonic() < deadline:
+        time.sleep(0.3)
     stack.progress("The shop is open")
     stack.publish(towpath_home() / "demo.json", json.dumps(dataclasses.asdict(company), indent=2))
     announce(stack, product, f"{_logins(company)}\n\n{_TOUR}")
 
-    while undeployed:
+    while deployment.waiting:
         time.sleep(2)
-        # People may revoke the owner's token, or stop the database. The demo goes on.
+        # People may revoke the owner's token. The demo goes on.
         with contextlib.suppress(StackError, requests.RequestException):
-            deploy_approved()
+            deployment.advance()
 
 
 def _start_kafka(stack: Supervisor) -> str:

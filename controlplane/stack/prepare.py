@@ -40,7 +40,7 @@ def prepare(folder: Path) -> None:
     if not settings.TOWPATH_DEMO:
         write_private(folder / PASSWORD_TO_SHOW, password if first_admin() else "")
     elif not (token_file.exists() and tokens.find(token_file.read_text())):
-        # The demo lets anyone sign in as anyone, so it must never serve real accounts.
+        # The demo lets any login switch to any other, so it must never serve real accounts.
         if (admin := first_admin()) is None:
             sys.exit("This database has accounts that the demo does not know. Use an empty one.")
         issued = tokens.issue_personal(actor=admin, name="demo", days=tokens.MAX_DAYS)

@@ -1,0 +1,63 @@
+import stat
+
+import pytest
+
+from controlplane.demo.client import Client
+from controlplane.stack.ports import is_free
+from tests.support import until
+
+LISTS = ("teams/", "users/", "memberships/", "tokens/", "consumer-tokens/", "revisions/")
+
+
+def client(run, role):
+    return Client(run.url, run.demo_json["users"][role]["token"])
+
+
+def state_of(api, name):
+    return api.get(f"consumers/{name}/")["status"]["state"]
+
+
+def row_counts(run):
+    return {path: len(list(client(run, "admin").each(path))) for path in LISTS}
+
+
+@pytest.mark.timeout(600)
+def test_the_demo_shows_each_trouble_and_a_second_start_adds_nothing(towpath_server, home):
+    run = towpath_server("demo").ready()
+    facts = run.demo_json
+    assert stat.S_IMODE((home / "demo.json").stat().st_mode) == 0o600
+    assert set(facts) == {"url", "kafka", "cluster", "team", "users"}
+    assert set(facts["users"]) == {"owner", "reviewer", "on-call", "auditor", "admin"}
+    assert all(user["password"] in run.output for user in facts["users"].values())
+    on_call, reviewer = client(run, "on-call"), client(run, "reviewer")
+
+    for name, state in {
+        "loyalty-points": "blocked",
+        "order-emails": "in-review",
+        "payment-capture": "healthy",
+        "best-sellers": "healthy",
+        "pick-lists": "failing",
+        "stock-levels": "behind",
+    }.items():
+        until(lambda: state_of(on_call, name) == state, 90, f"{name} to be {state}")  # noqa: B023
+    failures = on_call.each("dead-letters/", consumer="invoice-writer")
+    assert len({letter["error_class"] for letter in failures}) == 3
+
+    waiting = reviewer.get("consumers/order-emails/")["approval"]
+    reviewer.post(f"approvals/{waiting['id']}/approve/")
+    until(lambda: "SKU-1049" in (home / "demo/shop/catalogue.json").read_text(), 60)
+    replay = on_call.post(
+        "replays/", consumer="pick-lists", filter={}, reason="It is in the catalogue."
+    )
+    reviewer.post(f"approvals/{replay['approval']['id']}/approve/")
+    for name in ("pick-lists", "order-emails"):
+        until(lambda: state_of(on_call, name) == "healthy", 60, f"{name} to be healthy")  # noqa: B023
+
+    before = row_counts(run)
+    assert run.stop() == 0
+    assert all(map(is_free, run.ports))
+    assert not (home / "demo.json").exists()
+
+    again = towpath_server("demo", PORT=str(run.port)).ready()
+    assert again.demo_json == facts
+    assert row_counts(again) == before
