@@ -17,10 +17,10 @@ lint: .venv/.tests
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
-	@# The check compares models with migrations, and should connect to no server.
-	DJANGO_SETTINGS_MODULE=tests.settings DATABASE_URL=sqlite://:memory: \
-		$(BIN)/python manage.py makemigrations --check --dry-run
+	$(BIN)/lint-imports --no-logo
+	@# The check needs no database, so its warning that none answers is silenced.
+	DJANGO_SETTINGS_MODULE=tests.settings $(BIN)/python -W 'ignore:Got an error checking' \
+		manage.py makemigrations --check --dry-run
 
 # Keeps the present versions where it can. To take newer ones: make lock ARGS=--upgrade
 lock: | $(BIN)/uv
