@@ -6,6 +6,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
+from consumers.lag.readings import TRICKLE
 from consumers.models import Consumer, Instance
 from consumers.pauses import services as pauses
 from consumers.pauses.effect import effect_of
@@ -17,8 +18,6 @@ from controlplane.accounts.policy import Permission, refusal, refusal_everywhere
 from controlplane.clusters.models import Cluster
 
 _ROWS = 200
-_FULL_BAR = 100
-"""The least lag that fills a partition's bar, so that a trickle does not look like trouble."""
 
 
 def home(request: HttpRequest) -> HttpResponse:
@@ -27,6 +26,7 @@ def home(request: HttpRequest) -> HttpResponse:
     context = {
         "filters": filters.form,
         "rows": rows[:_ROWS],
+        "trickle": TRICKLE,
         "left_out": max(0, len(rows) - _ROWS),
         "states": Counter(status.state for status, _ in rows).items(),
         "has_cluster": Cluster.objects.exists(),
@@ -64,7 +64,7 @@ def overview(request: HttpRequest, name: str) -> HttpResponse:
     context |= {
         "pauses": [(pause, effect_of(pause)) for pause in consumer.pauses.all()],
         "readings": [r for r in readings if r.topic in sources or r.lag != 0],
-        "lag_scale": max([_FULL_BAR, *(reading.lag or 0 for reading in readings)]),
+        "lag_scale": max([TRICKLE, *(reading.lag or 0 for reading in readings)]),
         "waited": max((reading.waited for reading in readings), default=0),
         "instances": _instances(consumer),
         "events": consumer.timeline.order_by("-at")[:15],

@@ -37,6 +37,11 @@ def words(name: str) -> str:
 
 
 @register.filter
+def unqualified(class_name: str) -> str:
+    return class_name.rpartition(".")[2]
+
+
+@register.filter
 def number(value: int | None) -> str:
     return "\N{EN DASH}" if value is None else f"{value:,}"
 
@@ -114,6 +119,13 @@ def tab(context: template.Context, label: str, view: str, *args: object) -> Safe
     current = "page" if context["request"].resolver_match.url_name == view else "false"
     url = reverse(view, args=args)
     return format_html('<a href="{}" aria-current="{}">{}</a>', url, current, label)
+
+
+@register.inclusion_tag("components/sparkline.html")
+def sparkline(values: list[int], least_top: int) -> dict[str, str]:
+    top, last = max([least_top, *values]), max(1, len(values) - 1)
+    points = (f"{100 * n / last:.0f},{100 - 100 * v / top:.0f}" for n, v in enumerate(values))
+    return {"points": " ".join(points)}
 
 
 @register.inclusion_tag("components/live.html")

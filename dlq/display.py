@@ -10,7 +10,7 @@ _MAX_BRACKETS_INDENTED = 2000
 
 class Shown(NamedTuple):
     kind: str
-    """`null`, `empty`, `json`, `text` or `hex`."""
+    """`null`, `empty`, `json`, `text` or `bytes`, which has `\\xNN` for what is not printable."""
     text: str
     size: int = 0
     is_cut: bool = False
@@ -21,7 +21,8 @@ def show(data: bytes | None, limit: int = MAX_SHOWN_BYTES) -> Shown:
         return Shown("null" if data is None else "empty", "")
     size, is_cut = len(data), len(data) > limit
     if not _is_text(data):
-        return Shown("hex", data[:limit].hex(" "), size, is_cut)
+        escaped = data[:limit].decode("latin-1").encode("unicode_escape").decode()
+        return Shown("bytes", escaped, size, is_cut)
     return Shown("text", data[:limit].decode(errors="ignore"), size, is_cut)
 
 

@@ -18,6 +18,8 @@ class Group(models.Model):
     """Their client ids."""
     partitions = models.JSONField(default=list)
     lag = models.BigIntegerField(null=True)
+    trend = models.JSONField(default=list)
+    """The lag at each of the last readings, so that a list of groups need not read history."""
     sampled_at = models.DateTimeField(null=True)
 
     class Meta:

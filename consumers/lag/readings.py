@@ -2,6 +2,8 @@
 
 import msgspec
 
+TRICKLE = 100
+"""No bar or sparkline is scaled to less lag than this, which would look like trouble."""
 _MAX_MARKS = 32
 
 

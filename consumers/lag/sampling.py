@@ -14,6 +14,7 @@ from controlplane.watcher import Duty
 
 STEP_SECONDS = 5
 """History keeps one sample for each step."""
+_TREND_READINGS = 90
 
 
 class Sampler(Duty):
@@ -71,6 +72,7 @@ class Sampler(Duty):
 
 def _advance(group: Group, view: broker.GroupView, readings: list[Reading]) -> None:
     now = timezone.now()
+    trend = group.trend if group.is_fresh else []
     previous = {reading.label: reading for reading in group.readings}
     group.readings = [r.after(previous.get(r.label), now.timestamp()) for r in readings]
     group.partitions = msgspec.to_builtins(group.readings)
@@ -79,10 +81,12 @@ def _advance(group: Group, view: broker.GroupView, readings: list[Reading]) -> N
     known = sum(lag for lag in lags if lag)
     # A sum with unknown parts is a lower bound, which is worth showing unless it is zero.
     group.lag = known if known or (lags and None not in lags) else None
+    group.trend = [] if group.lag is None else [*trend, group.lag][-_TREND_READINGS:]
 
 
 def _store(groups: list[Group]) -> None:
-    Group.objects.bulk_update(groups, ["state", "members", "partitions", "lag", "sampled_at"], 200)
+    fields = ["state", "members", "partitions", "lag", "trend", "sampled_at"]
+    Group.objects.bulk_update(groups, fields, batch_size=200)
     at = datetime.fromtimestamp(timezone.now().timestamp() // STEP_SECONDS * STEP_SECONDS, UTC)
     samples = [LagSample(group=group, at=at, lags=_packed(group.readings)) for group in groups]
     LagSample.objects.bulk_create(samples, ignore_conflicts=True)

@@ -12,6 +12,7 @@ from consumers.telemetry.models import Activity
 
 _STEP = 10
 _WINDOW = 15 * 60
+_SHORTEST_WINDOW = 2 * 60
 _MAX_PARTITIONS = 8
 _MARKS = {
     "assigned": "rebalance",
@@ -42,7 +43,10 @@ class Charts:
 
 def charts_of(consumer: Consumer) -> Charts:
     now = _step_of(timezone.now())
-    times = list(range(now - _WINDOW, now + 1, _STEP))
+    # A new consumer's charts begin with its first reading, not with a quarter hour of nothing.
+    first = consumer.group.samples.order_by("at").values_list("at", flat=True).first()
+    window = min(max(now - _step_of(first) if first else 0, _SHORTEST_WINDOW), _WINDOW)
+    times = list(range(now - window, now + 1, _STEP))
     since = datetime.fromtimestamp(times[0], UTC)
     activity = defaultdict(list)
     for row in consumer.activity.filter(at__gte=since):

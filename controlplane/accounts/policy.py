@@ -12,7 +12,7 @@ class Permission(Enum):
 
     READ_PAYLOADS = ("see payloads and error messages", Role.VIEW, True)
     OPERATE = ("pause, resume or ask for a replay", Role.OPERATE, True)
-    DEFINE = ("change consumers or their tokens", Role.OPERATE, False)
+    DEFINE = ("change consumers", Role.OPERATE, False)
     APPROVE = ("approve or send back", Role.APPROVE, False)
     MANAGE_TEAM = ("change members", Role.ADMINISTER, False)
     ADMINISTER = ("manage people, teams and clusters", None, False)

@@ -24,6 +24,7 @@ function element(tag, ...children) {
 class Chart {
   constructor(figure) {
     this.key = figure.dataset.chart;
+    this.leastTop = Number(figure.dataset.leastTop);
     this.area = figure.querySelector(".plot");
     this.caption = figure.querySelector("figcaption");
     new ResizeObserver(() => this.plot?.setSize(this.size())).observe(this.area);
@@ -55,13 +56,18 @@ class Chart {
       grid: { stroke: () => GRID[theme()], width: 1 },
     };
     const times = (_, ticks) => ticks.map((tick) => `${clock(tick)} UTC`);
-    const line = (label, index) => ({ label, stroke: () => colour(index), width: 1.5 });
+    const line = (label, index) => ({
+      label,
+      stroke: () => colour(index),
+      width: 1.5,
+      points: { size: 2.5 },
+    });
     const describe = (plot) => this.describe(plot);
     return {
       ...this.size(),
       legend: { show: false },
       cursor: { y: false, drag: { x: false }, sync: { key: "consumer" } },
-      scales: { y: { range: (_, min, max) => [0, Math.max(max ?? 0, 1) * 1.2] } },
+      scales: { y: { range: (_, min, max) => [0, Math.max(max ?? 0, this.leastTop) * 1.2] } },
       axes: [
         { ...axis, size: 28, space: 80, incrs: [60, 120, 300, 600], values: times },
         { ...axis, size: 46, values: (_, ticks) => ticks.map(compact.format) },
@@ -80,7 +86,7 @@ class Chart {
     ctx.lineWidth = scale;
     ctx.setLineDash([2 * scale, 3 * scale]);
     ctx.font = `${10 * scale}px system-ui, sans-serif`;
-    ctx.textAlign = "right";
+    ctx.textAlign = "center";
     ctx.textBaseline = "bottom";
     for (const { at, kind } of this.marks.toReversed()) {
       const x = Math.round(plot.valToPos(at, "x", true));
@@ -89,8 +95,9 @@ class Chart {
       ctx.lineTo(x, bbox.top + bbox.height);
       ctx.stroke();
       if (x < labelledFrom) {
+        const half = ctx.measureText(kind).width / 2;
         ctx.fillText(kind, x, bbox.top);
-        labelledFrom = x - ctx.measureText(kind).width - 6 * scale;
+        labelledFrom = x - half - 28 * scale;
       }
     }
     ctx.restore();
@@ -99,7 +106,7 @@ class Chart {
   describe({ cursor, data: [times, ...series] }) {
     const pointed = cursor.idx ?? null;
     if (!series.some((values) => values.some((value) => value !== null))) {
-      this.caption.replaceChildren("No readings in the last 15 minutes.");
+      this.caption.replaceChildren("No recent readings.");
       return;
     }
     const entries = series.map((values, index) => {

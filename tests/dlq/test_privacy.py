@@ -57,7 +57,7 @@ def test_payloads_stay_private_at_rest(world):
         (b'{"n":9007199254740993,"p":1.10}', "json", '{\n  "n": 9007199254740993,\n  "p": 1.10\n}'),
         (b'{"cut', "text", '{"cut'),
         (b"[" * 5000 + b"]" * 5000, "text", "[" * 5000 + "]" * 5000),
-        (b"\xff\x00", "hex", "ff 00"),
+        (b"K\xf6ln\x00\\", "bytes", r"K\xf6ln\x00\\"),
         (b"", "empty", ""),
         (None, "null", ""),
     ],
