@@ -96,7 +96,7 @@ class Chart {
       ctx.stroke();
       if (x < labelledFrom) {
         const half = ctx.measureText(kind).width / 2;
-        ctx.fillText(kind, x, bbox.top);
+        ctx.fillText(kind, Math.max(x, bbox.left + half), bbox.top);
         labelledFrom = x - half - 28 * scale;
       }
     }
