@@ -11,7 +11,7 @@ import msgspec
 from towpath.definition import Definition
 from towpath.errors import Invalid
 from towpath.payloads.codec import Codec, Facts, Raw
-from towpath.payloads.typed import decode, typed
+from towpath.payloads.typed import decode, decode_json, typed
 
 _REQUIRED = ("specversion", "id", "source", "type")
 
@@ -50,9 +50,11 @@ class CloudEventsCodec(Codec):
     def document(self, record: Raw) -> dict[str, Any]:
         event: dict[str, Any]
         if _is_structured(record):
-            event = decode(_read_event, record.value or b"")
+            event = decode_json(_read_event, record.value or b"")
+            if "data" in self._wanted and event.get("data_base64"):
+                event["data"] = decode(msgspec.json.decode, _data(record))
         else:
-            found = ((name, record.header(f"ce_{name}")) for name in self._wanted)
+            found = ((name, record.header(_header_of(name))) for name in self._wanted)
             event = {name: decode(bytes.decode, value) for name, value in found if value}
             if "data" in self._wanted and record.value:
                 event["data"] = decode(msgspec.json.decode, record.value)
@@ -64,7 +66,11 @@ class CloudEventsCodec(Codec):
         if payload_type is bytes:
             return _data
         from_json = typed(payload_type).from_json
-        return lambda record: decode(from_json, _data(record) or b"null")
+        return lambda record: decode_json(from_json, _data(record) or b"null")
+
+
+def _header_of(attribute: str) -> str:
+    return "content-type" if attribute == "datacontenttype" else f"ce_{attribute}"
 
 
 def _is_structured(record: Raw) -> bool:
@@ -86,4 +92,4 @@ def _data(record: Raw) -> bytes:
     if data.startswith(b'"') and "json" not in (body.datacontenttype or "json").lower():
         text: str = decode(msgspec.json.decode, data)
         return text.encode()
-    return data
+    return b"" if data == b"null" else data

@@ -19,6 +19,8 @@ class Raw(Protocol):
     def topic(self) -> str: ...
     @property
     def value(self) -> bytes | None: ...
+    @property
+    def facts(self) -> "Facts": ...
     def header(self, name: str) -> bytes | None: ...
 
 
@@ -31,6 +33,8 @@ class Facts(msgspec.Struct, gc=False):
     sequence: int | None = None
     source: str = ""
     """What `id` is unique within, where the format says so."""
+    decoded: Any = None
+    """What a codec had to decode to learn these, kept until its decoder takes it."""
 
 
 class Codec(ABC):
@@ -77,10 +81,10 @@ class Codec(ABC):
     def facts_in(self, document: Any, record: Raw) -> Facts:
         version, sequence = self.version_place, self.sequence_place
         return Facts(
-            _text(_find(self.id_place, document, record)),
-            _text(_find(self.type_place, document, record)),
-            _number(_find(version, document, record), "version") if version else None,
-            _number(_find(sequence, document, record), "sequence") if sequence else None,
+            _text(find(self.id_place, document, record)),
+            _text(find(self.type_place, document, record)),
+            _number(find(version, document, record), "version") if version else None,
+            _number(find(sequence, document, record), "sequence") if sequence else None,
         )
 
 
@@ -94,7 +98,7 @@ def _place(text: str | None) -> Place | None:
     return text.removeprefix(HEADER) if text.startswith(HEADER) else tuple(text.split("."))
 
 
-def _find(place: Place | None, document: Any, record: Raw) -> Any:
+def find(place: Place | None, document: Any, record: Raw) -> Any:
     if place is None:
         return None
     if isinstance(place, str):

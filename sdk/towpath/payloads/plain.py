@@ -8,7 +8,7 @@ import msgspec
 from towpath.definition import Definition
 from towpath.errors import SetupError
 from towpath.payloads.codec import Codec, Raw
-from towpath.payloads.typed import decode, typed
+from towpath.payloads.typed import decode_json, typed
 
 
 class JsonCodec(Codec):
@@ -20,11 +20,11 @@ class JsonCodec(Codec):
         self._outline = msgspec.json.Decoder(wanted | list | str | float | bool | None).decode
 
     def document(self, record: Raw) -> Any:
-        return decode(self._outline, record.value)
+        return decode_json(self._outline, record.value)
 
     def decoder(self, payload_type: Any) -> Callable[[Raw], Any]:
         step = self.value_decoder(payload_type)
-        return lambda record: decode(step, record.value)
+        return lambda record: decode_json(step, record.value)
 
     def value_decoder(self, payload_type: Any) -> Callable[[Any], Any]:
         return bytes if payload_type is bytes else typed(payload_type).from_json

@@ -10,6 +10,9 @@ import pydantic
 
 from towpath.errors import Invalid, SetupError, Undecodable
 
+_FAULTS_NAMED = 5
+_skim = msgspec.json.Decoder(msgspec.Raw).decode
+
 
 class Typed(NamedTuple):
     from_json: Callable[[Any], Any]
@@ -36,15 +39,26 @@ def decode(step: Callable[[Any], Any], data: Any) -> Any:
     """Runs a decoding step. Whatever goes wrong in it would go wrong again, so is permanent."""
     try:
         return step(data)
+    except pydantic.ValidationError as error:
+        # Its own text quotes the payload, and errors are shown to more people than payloads are.
+        faults = error.errors(include_input=False)[:_FAULTS_NAMED]
+        why = "; ".join(f"{f['msg']} - at `{'.'.join(map(str, ('$', *f['loc'])))}`" for f in faults)
+        raise (Undecodable if faults[0]["type"] == "json_invalid" else Invalid)(why) from None
+    except msgspec.ValidationError as error:
+        raise Invalid(str(error)) from error
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Undecodable(str(error)) from error
     except Exception as error:
-        raise (Undecodable if _is_malformed(error) else Invalid)(str(error)) from error
+        raise Invalid(str(error)) from error
 
 
-def _is_malformed(error: Exception) -> bool:
-    if isinstance(error, pydantic.ValidationError):
-        return error.errors()[0]["type"] == "json_invalid"
-    malformed = isinstance(error, msgspec.DecodeError | UnicodeError | RecursionError)
-    return malformed and not isinstance(error, msgspec.ValidationError)
+def decode_json(step: Callable[[Any], Any], data: bytes | None) -> Any:
+    """msgspec stops at the first misfit, which may come before the place where the JSON breaks."""
+    try:
+        return decode(step, data)
+    except Invalid:
+        decode(_skim, data)
+        raise
 
 
 def _is_pydantic(annotation: Any) -> bool:
