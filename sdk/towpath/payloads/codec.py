@@ -1,5 +1,6 @@
 """What every payload format provides."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -10,6 +11,9 @@ from towpath.definition import Definition
 from towpath.errors import Invalid
 
 HEADER = "header:"
+
+# CloudEvents pad a sequence with zeros. A float of more than 15 digits may have been rounded.
+_WHOLE_NUMBER = re.compile(r"([0-9]{1,40})|([0-9]{1,15})\.0+")
 
 
 class Raw(Protocol):
@@ -119,10 +123,7 @@ def _text(value: Any) -> str | None:
 def _number(value: Any, what: str) -> int | None:
     if value is None:
         return None
-    try:
-        number = msgspec.convert(_text(value) or "", int, strict=False)
-    except msgspec.ValidationError:
-        raise Invalid(f"The event's {what} is not a whole number.") from None
-    if not 0 <= number < 2**63 - 1:
-        raise Invalid(f"The event's {what} is negative, or too large.")
+    found = _WHOLE_NUMBER.fullmatch(_text(value) or "")
+    if not found or (number := int(found[1] or found[2])) >= 2**63 - 1:
+        raise Invalid(f"The event's {what} is not a whole number from 0 to 2^63 - 2.")
     return number

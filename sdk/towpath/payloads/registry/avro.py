@@ -1,7 +1,8 @@
 """Reads Avro's binary encoding, with functions that are put together once for each schema.
 
 fastavro parses the schema, but its reader is not for bytes that anyone may have written: it
-follows any count of nulls, and overflows the C stack on a deeply nested record.
+turns five bytes into millions of empty records, reads a negative index as the last symbol or
+branch, and takes quadratic time over a long decimal.
 """
 
 import json
