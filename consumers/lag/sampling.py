@@ -5,11 +5,14 @@ import msgspec
 from django.utils import timezone
 
 from consumers.lag import broker
+from consumers.lag.groups import GroupReader, GroupView, Place
 from consumers.lag.models import Group, LagSample
 from consumers.lag.readings import Reading
 from consumers.pauses.effect import note_pauses_in_effect
 from consumers.registry.models import Consumer
+from consumers.skips.services import end_passed_skips
 from controlplane.clusters import kafka
+from controlplane.clusters.models import Cluster
 from controlplane.watcher import Duty
 
 STEP_SECONDS = 5
@@ -22,16 +25,24 @@ class Sampler(Duty):
 
     interval = 2
 
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._groups = GroupReader(kafka.client_settings(cluster), kafka.TIMEOUT)
+
+    def close(self) -> None:
+        self._groups.close()
+
     def step(self) -> None:
         consumers = list(self.cluster.consumers.select_related("group", "approved", "latest"))
         if consumers:
             _store(self._read(consumers))
             note_pauses_in_effect(self.cluster)
+            end_passed_skips(self.cluster)
 
     def _read(self, consumers: list[Consumer]) -> list[Group]:
         admin = kafka.admin(self.cluster)
         # Commits are read before ends, so that none lies beyond its end.
-        views = broker.view_groups(admin, [consumer.group.name for consumer in consumers])
+        views = self._groups.read([consumer.group.name for consumer in consumers])
         consumers = [consumer for consumer in consumers if consumer.group.name in views]
         places = self._places(consumers)
         by_isolation = defaultdict(set)
@@ -42,12 +53,13 @@ class Sampler(Duty):
 
         for consumer in consumers:
             view = views[consumer.group.name]
+            owners, committed = dict(view.owners), dict(view.committed)
             readings = [
                 Reading(
                     topic=place[0],
                     partition=place[1],
-                    owner=view.owners.get(place),
-                    committed=view.committed.get(place),
+                    owner=owners.get(place),
+                    committed=committed.get(place),
                     start=starts.get(place),
                     end=ends[consumer.definition.isolation_level].get(place),
                 )
@@ -56,7 +68,7 @@ class Sampler(Duty):
             _advance(consumer.group, view, readings)
         return [consumer.group for consumer in consumers]
 
-    def _places(self, consumers: list[Consumer]) -> dict[Consumer, list[broker.Place]]:
+    def _places(self, consumers: list[Consumer]) -> dict[Consumer, list[Place]]:
         names = {topic for consumer in consumers for topic in consumer.definition.subscribed_topics}
         topics = kafka.describe_topics(self.cluster, names)
         return {
@@ -70,7 +82,7 @@ class Sampler(Duty):
         }
 
 
-def _advance(group: Group, view: broker.GroupView, readings: list[Reading]) -> None:
+def _advance(group: Group, view: GroupView, readings: list[Reading]) -> None:
     now = timezone.now()
     trend = group.trend if group.is_fresh else []
     previous = {reading.label: reading for reading in group.readings}

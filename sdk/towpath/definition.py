@@ -271,6 +271,11 @@ class Definition(Section):
         definition keeps its meaning if a default changes."""
         return self.model_dump(mode="json", exclude_none=True)
 
+    def as_brief_data(self) -> dict[str, Any]:
+        """Only what differs from the defaults. A runtime that predates a key can read this, unless
+        the key is in use."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
     @property
     def is_managed(self) -> bool:
         return self.mode == "managed"

@@ -22,11 +22,11 @@ def create_control_topic(admin: AdminClient) -> None:
 def create_own_topics(admin: AdminClient, definition: Definition) -> list[str]:
     """Makes a consumer's missing retry, replay and dead-letter topics, and names them.
 
-    They are as wide as its widest source, within a limit. Raises `KafkaException`.
+    They are as wide as its first topic, within a limit. Raises `KafkaException`.
     """
     existing = admin.list_topics(timeout=_TIMEOUT).topics
-    widths = [len(existing[topic].partitions) for topic in definition.topics if topic in existing]
-    partitions = min(max(widths, default=1), _MAX_PARTITIONS)
+    first = existing.get(definition.topics[0])
+    partitions = min(len(first.partitions) if first else 1, _MAX_PARTITIONS)
     config = {
         "cleanup.policy": "delete",
         "retention.ms": str(_RETENTION_MS),
@@ -36,6 +36,16 @@ def create_own_topics(admin: AdminClient, definition: Definition) -> list[str]:
     if missing:
         _create(admin, [NewTopic(t, num_partitions=partitions, config=config) for t in missing])
     return missing
+
+
+def leading_partition(definition: Definition, partition: int, width: int) -> tuple[str, int]:
+    """The partition whose owner also reads this partition of a retry or replay topic. `width` is
+    that of the definition's first topic.
+
+    The group does not subscribe to those topics. Assignors balance by counting partitions, so an
+    instance could be given only idle ones while another did all the work.
+    """
+    return definition.topics[0], partition % width
 
 
 def _create(admin: AdminClient, topics: list[NewTopic]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import groupby
 from typing import Any, Literal
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from towpath.consumer import Moment
 from towpath.definition import Definition
@@ -18,6 +18,7 @@ from towpath.runtime.signals import log
 from towpath.runtime.starts import find_starts
 from towpath.runtime.surroundings import Surroundings
 from towpath.runtime.topic_watch import Topic
+from towpath.topics import leading_partition
 
 
 class HookFailed(Exception):
@@ -45,6 +46,7 @@ class Assignment:
         self.has_joined = False
         self.taken: set[Address] = set()
         """Given up during the consumer call that is under way."""
+        self._followers: set[Address] = set()  # Of retry and replay topics, as the client has them.
         self._tainted: set[Address] = set()
         self._paused: set[Address] = set()
         self._rebalancing_since: float | None = around.clock.now()
@@ -54,10 +56,10 @@ class Assignment:
 
     def subscribe(self) -> None:
         self._consumer.subscribe(
-            list(self._topics),
+            list(self._definition.topics),
             on_assign=self._guarded(self._assign),
-            on_revoke=self._guarded(lambda addresses: self._give_up(addresses, lost=False)),
-            on_lost=self._guarded(lambda addresses: self._give_up(addresses, lost=True)),
+            on_revoke=self._guarded(lambda addresses: self._revoke(addresses, lost=False)),
+            on_lost=self._guarded(lambda addresses: self._revoke(addresses, lost=True)),
         )
 
     def taint(self, address: Address) -> None:
@@ -90,7 +92,7 @@ class Assignment:
         self.has_joined = True
         if self.error or self.rejoin_because or self.drain_by < float("inf"):
             return
-        if not self._tainted.isdisjoint(addresses):
+        if not self._tainted.isdisjoint([*addresses, *self._following(addresses)]):
             self.rejoin_because = "a partition came back that the client cannot be trusted with"
             return
         if addresses:
@@ -105,12 +107,27 @@ class Assignment:
             around.signals.count("rebalances")
             around.signals.event("assigned", f"Assigned {_listed(addresses)}.", addresses, seconds)
 
-    def _take(self, addresses: list[Address]) -> None:
-        around = self._around
+    def _following(self, addresses: Collection[Address]) -> list[Address]:
+        """The partitions of retry and replay topics that go with these."""
+        definition = self._definition
+        first = self._topics.get(definition.topics[0])
+        return [
+            (name, number)
+            for name, topic in self._topics.items()
+            if first and name not in definition.topics
+            for number in range(topic.partitions)
+            if leading_partition(definition, number, first.partitions) in addresses
+        ]
+
+    def _take(self, assigned: list[Address]) -> None:
+        around, followers = self._around, self._following(assigned)
+        if not self._topics.keys() >= {topic for topic, _ in assigned}:
+            raise KafkaException(KafkaError(KafkaError.UNKNOWN_TOPIC_ID))  # It is brand new.
+        addresses = assigned + followers
         starts = find_starts(
             addresses, self._consumer, self._definition, self._topics, around.watch, around.signals
         )
-        self._run_hooks("assign", addresses)
+        self._run_hooks("assign", assigned)
         entries = [
             TopicPartition(*address)
             if offset is None
@@ -121,18 +138,29 @@ class Assignment:
             self._consumer.assign(entries)
         else:
             self._consumer.incremental_assign(entries)
+        self._followers.update(followers)
         for address, start in starts.items():
             partition = self._engine.assign(self._source(*address), start.offset)
             self._engine.hold(partition, "new")  # Until the member has applied the pauses.
             self._committer.track(partition, start.committed)
         around.watch.wanted_ends = list(self.owned)
 
-    def _give_up(self, addresses: list[Address], *, lost: bool) -> None:
+    def _revoke(self, revoked: list[Address], *, lost: bool) -> None:
+        addresses = {*revoked, *self._followers.intersection(self._following(revoked))}
+        self._followers -= addresses
+        self.taken |= addresses
+        try:
+            if partitions := [self.owned[address] for address in addresses & self.owned.keys()]:
+                self._give_up(partitions, [a for a in revoked if a in self.owned], lost=lost)
+        finally:
+            self.fetch_all_but(self._paused - addresses)  # A pause outlives ownership.
+            if self._definition.rebalancing != "eager":
+                self._consumer.incremental_unassign(_entries(addresses))
+
+    def _give_up(
+        self, partitions: list[Partition], addresses: list[Address], *, lost: bool
+    ) -> None:
         around, began = self._around, self._around.clock.now()
-        self.taken.update(addresses)
-        partitions = [self.owned[address] for address in addresses if address in self.owned]
-        if not partitions:
-            return
         if self._definition.rebalancing != "kip-848":  # There, no assignment need follow.
             self._rebalancing_since = self._rebalancing_since or began
         try:
@@ -146,7 +174,6 @@ class Assignment:
         finally:
             for partition in partitions:
                 self._forget(partition)
-            self.fetch_all_but(self._paused.difference(addresses))  # A pause outlives ownership.
         kind: Literal["lost", "revoked"] = "lost" if lost else "revoked"
         summary = f"{'Lost' if lost else 'Gave up'} {_listed(addresses)}."
         around.signals.event(kind, summary, addresses, around.clock.now() - began)

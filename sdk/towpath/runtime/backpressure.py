@@ -23,6 +23,8 @@ class Backpressure:
         self.throttled: dict[Partition, float] = {}
         """Each with the load at which it resumes."""
         self._full_since: float | None = None
+        self.latest_size = self._bytes
+        """Of a record that was just fetched. Until there is one, they are taken to be huge."""
 
     def room(self, partitions: Collection[Partition], now: float, *, workers_idle: bool) -> int:
         """How many records may be fetched now. It also brings `throttled` up to date."""
@@ -53,5 +55,6 @@ class Backpressure:
 
     def _in_records(self, load: float, partitions: Collection[Partition]) -> int:
         records = sum(len(partition.offsets) for partition in partitions)
-        size = max(sum(partition.offsets.bytes for partition in partitions) / (records or 1), 1)
+        mean = sum(partition.offsets.bytes for partition in partitions) / (records or 1)
+        size = max(mean, self.latest_size, 1)
         return int(max(1, min(load * self._records, load * self._bytes / size, _MOST_AT_ONCE)))

@@ -14,6 +14,7 @@ from towpath.runtime.signals import Signals, log
 
 _INTERVAL = 0.5
 _RETRY_SECONDS = 0.1
+_REFRESH_SECONDS = 3600
 _REBALANCING = {
     KafkaError.REBALANCE_IN_PROGRESS,
     KafkaError.ILLEGAL_GENERATION,
@@ -57,7 +58,7 @@ class Committer:
         self.is_synchronous = definition.ack_mode != "manual" and not self._automatic
         self._progress: dict[Partition, _Progress] = {}
         self._sent: tuple[float, dict[Partition, int]] | None = None
-        self._next_round = self._not_before = 0.0
+        self._next_round = self._not_before = self._next_refresh = 0.0
 
     def track(self, partition: Partition, committed: int | None) -> None:
         self._progress[partition] = _Progress(committed)
@@ -79,9 +80,14 @@ class Committer:
 
     def step(self) -> None:
         now = self._clock.now()
-        if self._automatic or self._sent or now < self._not_before:
+        if self._sent or now < self._not_before:
             return
-        if now >= self._next_round:
+        if now >= self._next_refresh:
+            self._next_refresh = now + _REFRESH_SECONDS
+            self._refresh()
+        elif self._automatic:
+            return
+        elif now >= self._next_round:
             self._next_round = now + _INTERVAL
             self._pass_markers()
             self.commit(self._progress, wait=self.is_synchronous)
@@ -119,6 +125,16 @@ class Committer:
             offsets = {(tp.topic, tp.partition): tp.offset for tp in results if tp.offset >= 0}
             for partition, progress in self._progress.items():
                 progress.committed = offsets.get(partition.source.address, progress.committed)
+
+    def _refresh(self) -> None:
+        """The broker drops old commits on topics that the group does not subscribe to, as on an
+        idle retry or replay topic, which would then be read again from its start."""
+        if offsets := {
+            partition: progress.committed
+            for partition, progress in self._progress.items()
+            if partition.source.role != "source" and progress.committed is not None
+        }:
+            self._send(offsets, wait=False)
 
     def _due(self) -> list[Partition]:
         """Those whose window is full, or has something in it and nothing more on its way."""

@@ -47,7 +47,7 @@ class Parcel:
         own = without_stamp(record.raw_headers())
         stamp = self._stamp()
         brief = replace(stamp, error_traceback=None)
-        pointer = replace(brief, not_copied="all", retry_at=None)
+        pointer = replace(brief, not_copied="all", retry_at=None, budgeted=None)
         return [
             Outgoing(self.topic, record.key, record.value, own + stamp.as_headers()),
             Outgoing(self.topic, record.key, record.value, own + brief.as_headers()),
@@ -72,6 +72,7 @@ class Parcel:
             error_traceback=_clip("".join(report.format()), _TRACEBACK_BYTES),
             not_copied="headers" if record.headers_lost else None,
             retry_at=self.retry_at,
+            budgeted=1 if self.retry_at and record.budgeted else None,
         )
 
 

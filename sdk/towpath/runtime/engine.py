@@ -87,7 +87,7 @@ class Engine:
 
     def _resume(self, record: Record) -> float:
         """Carries a retried record's attempts over, and says when it is due."""
-        record.failures = record.stamp.attempts or 0
+        record.failures, record.budgeted = record.stamp.attempts or 0, bool(record.stamp.budgeted)
         wait = (record.stamp.retry_at or 0) / 1000 - self._clock.epoch()
         return self._clock.now() + min(wait, self._judge.longest_backoff)
 

@@ -79,8 +79,7 @@ class Member:
         around.workers.spawn("forwarder", lambda: self._forwarder.run(self._engine))
         next_look = 0.0
         try:
-            if self._topics:
-                assignment.subscribe()
+            assignment.subscribe()
             while not self._has_left():
                 self._step()
                 if (now := around.clock.now()) >= next_look:
@@ -163,6 +162,7 @@ class Member:
             self._assignment.taint(address)
             return
         self._engine.admit(partition, run)
+        self._backpressure.latest_size = len(run[-1])
         self._committer.saw_epoch(partition, run[-1].offset() or 0, run[-1].leader_epoch())
 
     def _on_error(self, message: "Message[Any, Any]", error: KafkaError) -> None:
@@ -182,8 +182,8 @@ class Member:
             return "a new revision is approved"
         for name in self._definition.subscribed_topics:
             before, now = self._topics.get(name), self._around.watch.topics[name]
-            if now and (before is None or before.id != now.id):
-                return f"the topic {name} is new"
+            if now and now != before:
+                return f"the topic {name} is new, or has new partitions"
         return self._assignment.rejoin_because
 
     def _begin_leaving(self, why: str) -> None:

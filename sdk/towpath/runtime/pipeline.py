@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 from towpath.consumer import Consumer, FailureKind, Handler
 from towpath.context import BatchContext
 from towpath.definition import Definition
-from towpath.errors import Reject
 from towpath.payloads.codec import Codec
 from towpath.runtime.classify import classify
 from towpath.runtime.record import Record
@@ -223,9 +222,8 @@ class Pipeline:
         return record.key if self._ordering.effective_scope == "key" else "all"
 
     def _failure(self, record: Record, route: Route, error: BaseException) -> Failure:
-        # What the runtime itself refuses is permanent, whatever the application's rules say.
-        ours = route.handler is None and isinstance(error, Reject)
-        return Failure(record, route, error, "permanent" if ours else classify(error, self._rules))
+        # The application's rules are for its handlers' exceptions, not for the runtime's own.
+        return Failure(record, route, error, classify(error, self._rules if route.handler else ()))
 
 
 def _batch_handler(route: Route) -> Handler | None:

@@ -56,6 +56,8 @@ class Record(Context):
     failures: int = 0
     failed_at: float | None = None
     failing_since: float | None = None
+    budgeted: bool = False
+    """Whether the breaker has allowed it to be dead-lettered."""
     headers_lost: bool = False
     _facts: Facts | None = None
     _stamp: Stamp | None = None

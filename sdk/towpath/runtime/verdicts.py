@@ -67,9 +67,12 @@ class Judge:
             return DeadLetter(reason)
         if kind == "permanent":
             return self._give_up(failure, reason)
+        # It asks from its first failure on, while the successes around it refill the budget. By
+        # its last attempt, they may be long past.
+        record.budgeted = record.budgeted or self._stops(failure) or self._breaker.spend(now)
         if record.failures < self._policy.max_attempts:
             return self._retry(failure, reason)
-        if self._stops(failure) or self._breaker.spend(now):
+        if record.budgeted:
             return self._give_up(failure, reason)
         self._breaker.open(class_name(error), now)
         record.failures -= 1

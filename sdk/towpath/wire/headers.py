@@ -37,6 +37,8 @@ class Stamp(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
     not_copied: str | None = None
     """What of the source record is missing here: `headers`, or `all` of it."""
     retry_at: int | None = None
+    budgeted: int | None = None
+    """1 on a retry whose dead letter, should it come to that, the breaker has already allowed."""
 
     replay: int | None = None
     replay_item: int | None = None
