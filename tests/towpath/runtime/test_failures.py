@@ -9,8 +9,8 @@ from itertools import pairwise
 
 import pytest
 
-from tests.support.raw_producer import append_with_header_name
 from tests.support import until
+from tests.support.raw_producer import append_with_header_name
 from tests.towpath.runtime.rig import stamp_of
 from towpath import Reject, Unavailable
 from towpath.runtime.breaker import BUDGET
