@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python .venv --constraints requirements.lock
 
-.PHONY: demo test lint lock
+.PHONY: demo test lint screenshots lock
 
 # PORT and TOWPATH_HOME choose the port and the data folder.
 demo: .venv/.server
@@ -21,6 +21,11 @@ lint: .venv/.tests
 	@# The check needs no database, so its warning that none answers is silenced.
 	DJANGO_SETTINGS_MODULE=tests.settings $(BIN)/python -W 'ignore:Got an error checking' \
 		manage.py makemigrations --check --dry-run
+
+# Runs a fresh demo, and rewrites docs/images/.
+screenshots: .venv/.tests
+	@$(BIN)/python -m tests.support.browser
+	$(BIN)/python -m tests.browser.screenshots
 
 # Keeps the present versions where it can. To take newer ones: make lock ARGS=--upgrade
 lock: | $(BIN)/uv

@@ -21,7 +21,7 @@ from controlplane.jobs.tasks import enqueue
 from controlplane.watcher import Duty
 from towpath import topics
 from towpath.names import CONTROL_TOPIC
-from towpath.wire.control import ControlRecord, Pause
+from towpath.wire.control import ControlRecord, Pause, Skip
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ _MAX_VERSION = 2**62
 
 
 def announce(consumer: Consumer) -> None:
-    """Call it after changing a locked consumer's approved revision or pauses."""
+    """Call it after changing a locked consumer's approved revision, pauses or skips."""
     if consumer.definition.is_managed:
         consumer.control_version += 1
         enqueue("publish", consumer.pk)
@@ -43,8 +43,12 @@ def record_of(consumer: Consumer) -> ControlRecord:
         consumer=consumer.name,
         version=consumer.control_version,
         revision=consumer.current.number,
-        definition=consumer.current.data,
+        definition=consumer.definition.as_brief_data(),
         pauses=tuple(Pause(id=p.pk) for p in consumer.pauses.filter(ended_at=None).order_by("pk")),
+        skips=tuple(
+            Skip(topic=skip.topic, partition=skip.partition, offset=skip.offset)
+            for skip in consumer.skips.filter(passed_at=None).order_by("pk")
+        ),
     )
 
 

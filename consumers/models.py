@@ -3,6 +3,7 @@
 from consumers.lag.models import Group, LagSample
 from consumers.pauses.models import Pause
 from consumers.registry.models import Claim, Consumer, Revision
+from consumers.skips.models import Skip
 from consumers.telemetry.models import Activity, Instance
 from consumers.timeline import TimelineEvent
 
@@ -15,5 +16,6 @@ __all__ = [
     "LagSample",
     "Pause",
     "Revision",
+    "Skip",
     "TimelineEvent",
 ]

@@ -10,12 +10,13 @@ from consumers.pauses.effect import effect_of
 from consumers.pauses.models import Pause
 from consumers.registry.models import Consumer
 from consumers.telemetry.models import Instance
+from consumers.telemetry.problems import troubles_of
 from controlplane.clusters.models import FRESH_FOR
 from controlplane.wording import count, span
 
 STATES = (
-    *("overdue", "down", "held", "unknown", "behind", "failing", "pausing", "paused"),
-    *("waiting", "blocked", "in-review", "draft", "not-started", "healthy"),
+    *("overdue", "down", "held", "unknown", "behind", "outdated", "failing", "pausing"),
+    *("paused", "waiting", "blocked", "in-review", "draft", "not-started", "healthy"),
 )
 """In order of urgency."""
 
@@ -28,6 +29,11 @@ class Status:
     @property
     def rank(self) -> int:
         return STATES.index(self.state)
+
+    @property
+    def is_shown_in_full(self) -> bool:
+        """Whether the consumer's page has a notice for its cause, which says more."""
+        return self.state in ("held", "outdated", "pausing", "paused")
 
 
 def with_readings(consumers: QuerySet[Consumer]) -> QuerySet[Consumer]:
@@ -42,7 +48,8 @@ def status_of(consumer: Consumer) -> Status:
     """For a consumer that was loaded `with_readings`."""
     if not consumer.approved:
         return _before_approval(consumer)
-    findings = (status for check in (_pauses, _group, _progress) for status in check(consumer))
+    checks = (_pauses, _problems, _group, _progress)
+    findings = (status for check in checks for status in check(consumer))
     running = count(len(consumer.group.members), "instance")
     return next(findings, Status("healthy", f"Keeping up, on {running}."))
 
@@ -67,6 +74,15 @@ def _pauses(consumer: Consumer) -> Iterator[Status]:
             yield Status("pausing", f"{pause.owner}'s pause is not in effect. {effect.sentence}")
 
 
+def _problems(consumer: Consumer) -> Iterator[Status]:
+    """A revision that cannot be run holds nothing up while an earlier one still runs."""
+    if troubles := troubles_of(consumer):
+        worst = troubles[0].problem
+        if worst.kind != "revision" or not consumer.group.members:
+            more = f" And {count(len(troubles) - 1, 'more problem')}." if troubles[1:] else ""
+            yield Status("held", worst.summary + more)
+
+
 def _group(consumer: Consumer) -> Iterator[Status]:
     group = consumer.group
     if group.sampled_at is None:
@@ -77,9 +93,6 @@ def _group(consumer: Consumer) -> Iterator[Status]:
     if not group.members and any(reading.committed is not None for reading in group.readings):
         waiting = f", and the lag is {count(group.lag, 'record')}" if group.lag else ""
         yield Status("down", f"No instance is running{waiting}.")
-    for instance in consumer.instances.all():
-        if instance.is_live and instance.report.problems:
-            yield Status("held", instance.report.problems[0].summary)
     if not group.members:
         if obstacle := consumer.publish_obstacle:
             yield Status("waiting", f"Approved, but not published. {obstacle}")
@@ -95,6 +108,8 @@ def _progress(consumer: Consumer) -> Iterator[Status]:
             f"Partition {worst.partition} of {worst.topic} is at least {span(worst.waited)} "
             f"behind, with {worst.lag / (group.lag or worst.lag):.0%} of the lag.",
         )
+    for trouble in troubles_of(consumer):
+        yield Status("outdated", trouble.problem.summary)
     if letters := consumer.open_dead_letters:
         yield Status("failing", f"{count(letters, 'dead letter')} waiting for a decision.")
     if obstacle := consumer.publish_obstacle:

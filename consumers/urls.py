@@ -6,6 +6,8 @@ from consumers.pauses import views as pauses
 from consumers.pauses.api import Pauses
 from consumers.registry import views as registry
 from consumers.registry.api import Consumers, ConsumerTokens, Revisions
+from consumers.skips import views as skips
+from consumers.skips.api import Skips
 from consumers.telemetry.api import Instances, Reports, TimelineEvents
 
 api = {
@@ -17,6 +19,7 @@ api = {
     "timeline-events": TimelineEvents,
     "reports": Reports,
     "pauses": Pauses,
+    "skips": Skips,
 }
 
 urlpatterns = [
@@ -29,6 +32,7 @@ urlpatterns = [
     path("consumers/<name>/run/", registry.run, name="run"),
     path("consumers/<name>/tokens/<int:pk>/revoke/", registry.revoke, name="revoke-consumer-token"),
     path("consumers/<name>/pause/", pauses.pause, name="pause"),
+    path("consumers/<name>/skip/<topic>/<int:partition>/<int:offset>/", skips.skip, name="skip"),
     path("pauses/", pauses.pauses, name="pauses"),
     path("pauses/<int:pk>/resume/", pauses.resume, name="resume"),
 ]

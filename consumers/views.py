@@ -5,19 +5,23 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
 
 from consumers.lag.readings import TRICKLE
 from consumers.models import Consumer, Instance
 from consumers.pauses import services as pauses
 from consumers.pauses.effect import effect_of
 from consumers.registry.filters import CONSUMERS, ConsumerFilter
+from consumers.skips import services as skips
 from consumers.status import status_of, with_readings
+from consumers.telemetry.problems import Trouble, troubles_of
 from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.models import Team, User
 from controlplane.accounts.policy import Permission, refusal, refusal_everywhere
 from controlplane.clusters.models import Cluster
 
 _ROWS = 200
+_TROUBLES = 10
 
 
 def home(request: HttpRequest) -> HttpResponse:
@@ -61,7 +65,13 @@ def overview(request: HttpRequest, name: str) -> HttpResponse:
     consumer: Consumer = context["consumer"]
     readings = consumer.group.readings
     sources = consumer.definition.topics
+    troubles = troubles_of(consumer)
     context |= {
+        "troubles": [
+            (trouble, *_way_out(consumer, trouble, context["operate_refusal"]))
+            for trouble in troubles[:_TROUBLES]
+        ],
+        "more_troubles": len(troubles[_TROUBLES:]),
         "pauses": [(pause, effect_of(pause)) for pause in consumer.pauses.all()],
         "readings": [r for r in readings if r.topic in sources or r.lag != 0],
         "lag_scale": max([TRICKLE, *(reading.lag or 0 for reading in readings)]),
@@ -70,6 +80,14 @@ def overview(request: HttpRequest, name: str) -> HttpResponse:
         "events": consumer.timeline.order_by("-at")[:15],
     }
     return render(request, "consumers/overview.html", context)
+
+
+def _way_out(consumer: Consumer, trouble: Trouble, denied: str | None) -> tuple[str, str | None]:
+    """The address of the trouble's Skip button, if it has one, and why it is refused."""
+    if not (record := trouble.skippable):
+        return "", None
+    url = reverse("skip", args=[consumer.name, *record])
+    return url, skips.obstacle(consumer, *record) or denied
 
 
 def _instances(consumer: Consumer) -> list[Instance]:

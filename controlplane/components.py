@@ -19,7 +19,7 @@ register.filter("span", wording.span)
 _TONES = {
     "bad": "blocked blocking down failed failed-again held overdue unreachable",
     "warn": "asked behind failing open pausing sent-back silent unconfirmed unknown warning "
-    "self-approved",
+    "outdated self-approved",
     "busy": "in-effect in-replay in-review parked paused pending sending sent starting waiting",
     "good": "active applied approved duplicate healthy passed reachable resolved running",
 }

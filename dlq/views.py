@@ -40,6 +40,7 @@ def dead_letter(request: HttpRequest, pk: int) -> HttpResponse:
         "cluster": letter.consumer.cluster,
         "items": letter.replay_items.select_related("replay").order_by("-pk"),
         "hidden": hidden,
+        "is_pointer": letter.failure.stamp.not_copied == "all",
         "content": None if hidden else _content(letter),
         "replay_refusal": _unfit(letter) or plans.refusal(actor, letter.consumer),
     }
@@ -62,4 +63,4 @@ def _content(letter: DeadLetter) -> dict[str, object]:
 def _unfit(letter: DeadLetter) -> str | None:
     if letter.state != DeadLetter.State.OPEN:
         return "Only an open dead letter can be replayed."
-    return None if letter.is_whole else "Part of this record could not be copied."
+    return None if letter.is_whole else "This is not the whole record, so it cannot be replayed."

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -12,8 +12,9 @@ from consumers.registry.filters import CONSUMERS, ConsumerFilter, OfConsumerFilt
 from consumers.registry.models import Consumer, Revision
 from consumers.registry.parsing import parse_definition
 from consumers.status import Status, status_of, with_readings
-from consumers.telemetry.api import ChartsSerializer
+from consumers.telemetry.api import ChartsSerializer, ProblemSerializer
 from consumers.telemetry.charts import charts_of
+from consumers.telemetry.problems import troubles_of
 from controlplane.accounts.api import IssuedSerializer, NewToken, TokenSerializer
 from controlplane.accounts.models import Token
 from controlplane.api import Input, Resource, name_of
@@ -51,6 +52,7 @@ class ConsumerSerializer(serializers.ModelSerializer[Consumer]):
     team = name_of()
     group = name_of()
     status = serializers.SerializerMethodField()
+    problems = serializers.SerializerMethodField(help_text="The most urgent first.")
     lag = serializers.IntegerField(source="group.lag", allow_null=True)
     definition = serializers.DictField(source="current.data")
     approved_revision = serializers.IntegerField(source="approved.number", allow_null=True)
@@ -60,13 +62,17 @@ class ConsumerSerializer(serializers.ModelSerializer[Consumer]):
     class Meta:
         model = Consumer
         fields = [
-            *("name", "cluster", "environment", "team", "group", "status", "lag"),
+            *("name", "cluster", "environment", "team", "group", "status", "problems", "lag"),
             *("open_dead_letters", "approved_revision", "latest_revision", "approval"),
             "definition",
         ]
 
     def get_status(self, consumer: Consumer) -> StatusSerializer:
         return StatusSerializer(status_of(consumer)).data  # type: ignore[return-value]
+
+    @extend_schema_field(ProblemSerializer(many=True))
+    def get_problems(self, consumer: Consumer) -> Any:
+        return [ProblemSerializer(trouble).data for trouble in troubles_of(consumer)]
 
 
 class NewConsumer(Input):

@@ -46,16 +46,49 @@ SECTIONS = {
         "ordering.key": "Ordered by key",
         "payload.eventId": "Event id",
         "payload.eventType": "Event type",
-    },
-    "Capacity": {
-        "profile": "Profile",
         "concurrency": "Concurrency",
+        "profile": "Profile",
+    },
+}
+FOLDED_SECTIONS = {
+    "Batches and outages": {
+        "ordering.scope": "One at a time",
+        "errorHandling.batchPolicy": "Batch policy",
+        "maxPollRecords": "Largest batch",
+        "errorHandling.outageLimitSeconds": "Outage limit (seconds)",
+        "errorHandling.backoffMultiplier": "Backoff multiplier",
+        "errorHandling.maxBackoffMs": "Longest wait (ms)",
+    },
+    "Unusual records": {
+        "payload.tombstones": "Tombstones",
+        "payload.unknownTypes": "Unknown types",
+        "payload.eventVersion": "Event version",
+        "payload.minVersion": "Oldest version",
+        "payload.oldVersions": "Older versions",
+    },
+    "Membership": {
+        "rebalancing": "Rebalancing",
+        "sessionTimeoutMs": "Session timeout (ms)",
+        "shutdownGraceSeconds": "Shutdown grace (seconds)",
+        "staticMembership": "Static membership",
+    },
+    "Limits": {
+        "limits.inFlightRecords": "Records in flight",
+        "limits.inFlightBytes": "Bytes in flight",
+        "limits.recordsPerSecond": "Records a second",
+        "limits.stuckAfterSeconds": "Stuck after (seconds)",
         "observability.lagAlertSeconds": "Behind after (seconds)",
         "maxPauseMinutes": "Longest pause (minutes)",
     },
 }
-_LABELS = {path: label for section in SECTIONS.values() for path, label in section.items()}
+_LABELS = {
+    path: label
+    for section in (SECTIONS | FOLDED_SECTIONS).values()
+    for path, label in section.items()
+}
 _UNSTATED = ("", "Not stated")
+
+Sections = list[tuple[str, list[forms.BoundField]]]
 
 
 class ListField(forms.CharField):
@@ -81,8 +114,14 @@ class DefinitionForm(forms.Form):
         self._choose("owner.team", {team.name: team.name for team in teams})
         self.fields["name"].disabled = self.fields["cluster"].disabled = start is not None
 
-    def sections(self) -> list[tuple[str, list[forms.BoundField]]]:
-        return [(title, [self[path] for path in paths]) for title, paths in SECTIONS.items()]
+    def sections(self) -> Sections:
+        return self._bound(SECTIONS)
+
+    def folded_sections(self) -> Sections:
+        return self._bound(FOLDED_SECTIONS)
+
+    def has_folded_errors(self) -> bool:
+        return any(field.errors for _, fields in self.folded_sections() for field in fields)
 
     def definition(self) -> Definition:
         """The starting revision with the form laid over it: what the form does not show stays."""
@@ -94,6 +133,9 @@ class DefinitionForm(forms.Form):
             if place[key] in (None, ""):
                 del place[key]
         return parse_definition(data)
+
+    def _bound(self, sections: dict[str, dict[str, str]]) -> Sections:
+        return [(title, [self[path] for path in paths]) for title, paths in sections.items()]
 
     def _choose(self, path: str, options: dict[str, str]) -> None:
         # With several to choose from, none is chosen by default: the first might be production.

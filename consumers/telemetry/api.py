@@ -12,6 +12,7 @@ from consumers.registry.filters import OfConsumerFilter
 from consumers.registry.models import Consumer
 from consumers.telemetry.charts import Charts, Mark
 from consumers.telemetry.models import Instance
+from consumers.telemetry.problems import Trouble
 from consumers.telemetry.reports import accept
 from consumers.timeline import TimelineEvent
 from controlplane.accounts.authentication import ConsumerToken
@@ -39,6 +40,16 @@ class Reports(viewsets.ViewSet):
             raise PermissionDenied(f"This token reports only for {request.auth.consumer}.")
         accept(Consumer.objects.get(name=report.consumer), report)
         return Response(status=204)
+
+
+class ProblemSerializer(serializers.Serializer[Trouble]):
+    kind = serializers.CharField(source="problem.kind")
+    summary = serializers.CharField(source="problem.summary")
+    since = serializers.DateTimeField(source="problem.since")
+    topic = serializers.CharField(source="problem.topic", allow_null=True)
+    partition = serializers.IntegerField(source="problem.partition", allow_null=True)
+    offset = serializers.IntegerField(source="problem.offset", allow_null=True)
+    instances = serializers.ListField(child=serializers.CharField())
 
 
 class InstanceSerializer(serializers.ModelSerializer[Instance]):

@@ -11,7 +11,7 @@ class Permission(Enum):
     """What it allows, the least team role that has it, and whether on-call has it."""
 
     READ_PAYLOADS = ("see payloads and error messages", Role.VIEW, True)
-    OPERATE = ("pause, resume or ask for a replay", Role.OPERATE, True)
+    OPERATE = ("pause, resume, skip or ask for a replay", Role.OPERATE, True)
     DEFINE = ("change consumers", Role.OPERATE, False)
     APPROVE = ("approve or send back", Role.APPROVE, False)
     MANAGE_TEAM = ("change members", Role.ADMINISTER, False)

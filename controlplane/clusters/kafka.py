@@ -43,6 +43,11 @@ def admin(cluster: Cluster) -> AdminClient:
     return _admin(os.getpid(), cluster.bootstrap_servers)
 
 
+def client_settings(cluster: Cluster) -> dict[str, Any]:
+    """For a client that only reads, and that another process makes."""
+    return _settings(cluster.bootstrap_servers)
+
+
 def topic_maker(cluster: Cluster) -> AdminClient:
     _require_writes(cluster)
     return admin(cluster)

@@ -25,6 +25,17 @@ kafkaConsumer:
       concurrency: 3
       sessionTimeoutMs: 10000
 
+    ledger-export:
+      description: Books sales in the ledger, in batches. It stops rather than leave one out.
+      topic: shop.sales
+      groupId: ledger-export
+      owner: { team: payments, contact: "#payments-on-call" }
+      effect: external
+      idempotency: { strategy: natural }
+      payload: *envelope
+      errorHandling: { batchPolicy: stop-at-failure }
+      sessionTimeoutMs: 10000
+
     pick-lists:
       description: Tells the warehouse which shelves to visit for each order.
       topic: shop.orders

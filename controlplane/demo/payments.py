@@ -2,10 +2,11 @@
 
 from controlplane.demo import outside
 from controlplane.demo.events import PaymentAuthorised, SaleCompleted
-from towpath import Consumer, Context, Reject
+from towpath import BatchContext, Consumer, Context, Reject
 
 capture = Consumer("payment-capture")
 invoices = Consumer("invoice-writer")
+ledger = Consumer("ledger-export")
 
 VAT_PERCENT = {"BE": 21, "DE": 19, "FR": 20, "IE": 23, "NL": 21}
 
@@ -24,3 +25,14 @@ def write_invoice(sale: SaleCompleted, ctx: Context) -> None:
     percent = VAT_PERCENT[sale.country]
     vat = sale.amount * percent // (100 + percent)
     outside.call(15, {"invoice": sale.order_id, "net": sale.amount - vat, "vat": vat})
+
+
+@ledger.on_batch("sale.completed")
+def book_sales(sales: list[SaleCompleted], ctx: BatchContext) -> None:
+    entries = []
+    for index, sale in enumerate(sales):
+        if sale.amount < 0:
+            ctx.fail(index, Reject("the ledger takes no negative sale"))
+            break
+        entries.append((sale.order_id, sale.amount))
+    outside.call(30, {"entries": entries})

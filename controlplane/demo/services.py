@@ -21,6 +21,7 @@ class Service:
 SERVICES = (
     Service("payment-capture", "Takes capture out of checkout.", "payments:capture", instances=2),
     Service("invoice-writer", "Replaces the nightly invoice run.", "payments:invoices"),
+    Service("ledger-export", "Lets finance close the day on time.", "payments:ledger"),
     Service("pick-lists", "Lets picking start as orders arrive.", "fulfilment:pick_lists"),
     Service("stock-levels", "Keeps the warehouse system in step.", "fulfilment:stock_levels"),
     Service("best-sellers", "For the new front page.", "storefront:best_sellers"),

@@ -33,6 +33,7 @@ Things to try. Once you have signed in, the bar above each page switches logins.
   pick-lists      fails on a product that reaches the catalogue {CATALOGUE_DELAY_SECONDS} s late.
                   As on-call, replay its dead letters; as reviewer, approve; see them handled.
   invoice-writer  fails in three ways that no replay cures.
+  ledger-export   stops a partition at each refund. As on-call, skip the record.
   stock-levels    falls behind on one partition in each flash sale. As on-call, pause it.
   order-emails    awaits approval, and starts once it has it.
   loyalty-points  is blocked by its design review."""

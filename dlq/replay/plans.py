@@ -109,5 +109,5 @@ def _choose(letters: QuerySet[DeadLetter], expected: int | None) -> list[int]:
             "consumer's, open, whole, and in no other replay."
         )
     if not ids:
-        raise Conflict("No open dead letter matches.")
+        raise Conflict("No dead letter that is open and whole matches.")
     return ids

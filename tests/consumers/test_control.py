@@ -9,6 +9,7 @@ from controlplane.clusters.models import Cluster
 from tests.consumers.test_pauses import pause
 from tests.controlplane.world import run_jobs
 from tests.support import until
+from towpath.definition import Definition
 from towpath.names import CONTROL_TOPIC
 from towpath.wire.control import ControlRecord
 
@@ -39,6 +40,14 @@ def test_what_was_approved_is_what_runs_only_it_reaches_the_control_topic(world,
     assert [entry.id for entry in record.pauses] == [held["id"]]
     assert b"private" not in record.encode()
     assert set(consumer.definition.own_topics) <= set(kafka.admin.list_topics(timeout=10).topics)
+
+
+def test_the_control_record_holds_only_what_differs_from_the_defaults(world):
+    consumer = world.approved(errorHandling={"maxAttempts": 5, "backoffMs": 1000})
+    published = control.record_of(consumer).definition
+    assert published == world.data(name=consumer.name, errorHandling={"maxAttempts": 5})
+    assert Definition.model_validate(published) == consumer.definition
+    assert consumer.approved.data["errorHandling"]["backoffMs"] == 1000
 
 
 def test_nothing_is_written_to_a_read_only_cluster_until_writes_are_allowed(world, kafka):

@@ -1,9 +1,12 @@
+from contextlib import closing
+
 import pytest
-from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
 
 from consumers.lag.readings import Reading
 from consumers.lag.sampling import Sampler
-from consumers.models import Consumer
+from consumers.models import Consumer, Group
+from tests.support import until
 
 
 def reading(**fields):
@@ -17,7 +20,8 @@ def test_a_dead_consumers_lag_is_read_at_the_broker_and_unknown_is_not_zero(kafk
     commit = ConsumerGroupTopicPartitions(consumer.group.name, [TopicPartition(topic, 0, 4)])
     kafka.admin.alter_consumer_group_offsets([commit])[consumer.group.name].result()
 
-    Sampler(world.cluster).step()
+    with closing(Sampler(world.cluster)) as sampler:
+        sampler.step()
 
     api = world.api(world.viewer)
     [group] = api.get(f"/api/v1/groups/?consumer={consumer}").json()["results"]
@@ -25,6 +29,16 @@ def test_a_dead_consumers_lag_is_read_at_the_broker_and_unknown_is_not_zero(kafk
     assert api.get(f"/api/v1/consumers/{consumer}/").json()["status"]["state"] == "down"
     assert f'partition="0",topic="{topic}"}} 6.0' in api.get("/metrics").text
     assert 6 in api.get(f"/api/v1/consumers/{consumer}/charts/").json()["lag"]["partition 0"]
+
+
+def test_a_crash_while_reading_groups_is_an_error_that_the_next_sampler_outlives(kafka_world):
+    kafka_world.approved()
+    with closing(Sampler(kafka_world.cluster)) as sampler:
+        sampler._groups.process.kill()
+        with pytest.raises(KafkaException, match="ended with status -9"):
+            sampler.step()
+    with closing(Sampler(kafka_world.cluster)) as sampler:
+        until(lambda: sampler.step() or Group.objects.get().is_fresh)
 
 
 @pytest.mark.parametrize(("rate", "least", "most"), [(10, 0, 2), (5, 450, 500), (0, 999, 999)])

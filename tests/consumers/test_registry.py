@@ -85,11 +85,12 @@ def test_the_form_and_the_api_give_the_same_definition(world):
 
 
 def test_the_form_keeps_what_it_does_not_show_and_puts_errors_beside_their_fields(world):
-    consumer = world.approved(sessionTimeoutMs=9000, errorHandling={"maxBackoffMs": 5000})
+    consumer = world.approved(fetchMinBytes=9000, errorHandling={"dltOwner": "search"})
     browser, url = world.browser(world.owner), f"/consumers/{consumer}/revise/"
     page = browser.get(url)
     refused = browser.post(url, filled(page, **{"owner.runbook": "wiki"}))
     assert "http://" in refused.context["form"].errors["owner.runbook"][0]
+    assert "<details open>" in browser.post(url, filled(page, sessionTimeoutMs=0)).text
 
     shown = browser.post(url, filled(page, concurrency=4), follow=True)
     assert shown.context["changes"] == [("concurrency", 1, 4)]

@@ -33,7 +33,8 @@ def test_every_page_opens_when_there_is_nothing_to_show(world):
 @pytest.mark.parametrize("role", ["owner", "reviewer", "on_call", "auditor", "outsider"])
 def test_every_page_opens_for_every_role_and_keeps_text_as_text(world, role):
     consumer, letter, replay = populate(world)
-    own = [f"/consumers/{consumer}/{page}" for page in ("", "revise/", "run/", "pause/")]
+    pages = ("", "revise/", "run/", "pause/", "skip/orders/0/5/")
+    own = [f"/consumers/{consumer}/{page}" for page in pages]
     details = (letter, replay, consumer.latest, world.team, world.cluster)
     browser = world.browser(getattr(world, role))
     for url in (*LISTS, *own, *(row.get_absolute_url() for row in details), "/replays/ask/"):

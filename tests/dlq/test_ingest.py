@@ -8,8 +8,8 @@ from consumers.models import Consumer
 from dlq.ingest import Ingest
 from dlq.models import DeadLetter
 from tests.dlq.letters import ingest, stamp
-from tests.dlq.raw_producer import append_with_header_name
 from tests.support import until
+from tests.support.raw_producer import append_with_header_name
 
 
 @pytest.fixture
@@ -61,6 +61,19 @@ def test_our_headers_are_read_and_other_records_are_listed_as_unknown(world, kaf
     assert (ours.format, ours.error_class) == ("towpath", "Odd\ufffdError")
     assert (ours.glance.error_message, ours.origin_offset) == ("Why", 7)
     assert (other.format, other.is_whole) == ("unknown", True)
+
+
+@pytest.mark.parametrize(("missing", "words"), [("all", "too large"), ("headers", "are missing")])
+def test_a_partial_copy_says_so_and_is_never_replayed(world, kafka, topic, missing, words):
+    kafka.produce(topic, [{"value": None, "headers": stamp(not_copied=missing)}])
+    [letter] = ingest(world, 1)
+    page = world.browser(world.on_call).get(letter.get_absolute_url())
+    assert words in page.text
+    assert page.context["replay_refusal"]
+    for choice in ({"dead_letters": [letter.pk]}, {"filter": {}}):
+        body = {"consumer": letter.consumer.name, "reason": "Fixed", **choice}
+        answer = world.api(world.on_call).post("/api/v1/replays/", body, format="json")
+        assert answer.status_code == 409
 
 
 def test_a_topic_is_not_read_before_approval(world, kafka, topic):

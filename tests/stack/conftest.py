@@ -58,12 +58,16 @@ class Run:
         return self.status()
 
 
-@pytest.fixture
-def home(tmp_path):
-    """An empty TOWPATH_HOME with an awkward name, which shares the downloaded tools."""
-    home = private_folder(tmp_path / ("a café's home, " + "long " * 20).strip())
+def home_with_tools(path):
+    """An empty TOWPATH_HOME, which shares the downloaded tools."""
+    home = private_folder(path)
     (home / "tools").symlink_to(private_folder(private_folder(towpath_home()) / "tools"))
     return home
+
+
+@pytest.fixture
+def home(tmp_path):
+    return home_with_tools(tmp_path / ("a café's home, " + "long " * 20).strip())
 
 
 @pytest.fixture

@@ -37,11 +37,20 @@ def test_the_demo_shows_each_trouble_and_a_second_start_adds_nothing(towpath_ser
         "payment-capture": "healthy",
         "best-sellers": "healthy",
         "pick-lists": "failing",
+        "ledger-export": "held",
         "stock-levels": "behind",
     }.items():
         until(lambda: state_of(on_call, name) == state, 90, f"{name} to be {state}")  # noqa: B023
     failures = on_call.each("dead-letters/", consumer="invoice-writer")
     assert len({letter["error_class"] for letter in failures}) == 3
+
+    stop, *_ = on_call.get("consumers/ledger-export/")["problems"]
+    place = {key: stop[key] for key in ("topic", "partition", "offset")}
+    skip = on_call.post("skips/", consumer="ledger-export", reason="Booked by hand.", **place)
+    until(lambda: on_call.get(f"skips/{skip['id']}/")["passed_at"], 60)
+    rejected = {"consumer": "ledger-export", "error_class": "Reject"}
+    [letter] = until(lambda: list(on_call.each("dead-letters/", **rejected)))
+    assert letter["origin_offset"] == stop["offset"]
 
     waiting = reviewer.get("consumers/order-emails/")["approval"]
     reviewer.post(f"approvals/{waiting['id']}/approve/")

@@ -1,0 +1,1 @@
+"""Skips: the way past a record at which a stop policy holds a partition."""
