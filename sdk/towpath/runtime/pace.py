@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 JOB_SECONDS = 0.05
 _SHORTEST_JOB_SECONDS = 0.002
+_FEWEST = 4  # Calls look slow when the CPU is busy, and jobs of one would make it busier.
 
 
 class JobSize:
     """Sizes a partition's jobs to take about `JOB_SECONDS`: hundreds of cheap records share the
-    cost of scheduling, and slow ones go one by one."""
+    cost of scheduling, and slow ones go a few at a time."""
 
     def __init__(self, most: int) -> None:
         self._most = most
@@ -26,7 +27,7 @@ class JobSize:
         self._seconds_each = max(seconds / handled, 1e-7)
         # A failure ends its job and sends the rest back, so jobs shrink while failures are common.
         ceiling = max(handled, self._size // 2) if failed else self._size * 2
-        self._size = max(1, min(int(JOB_SECONDS / self._seconds_each), ceiling, self._most))
+        self._size = min(max(int(JOB_SECONDS / self._seconds_each), _FEWEST), ceiling, self._most)
 
 
 class RateLimit:
