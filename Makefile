@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python .venv --constraints requirements.lock
 
-.PHONY: demo test lint screenshots lock
+.PHONY: demo test chaos lint screenshots lock
 
 # PORT and TOWPATH_HOME choose the port and the data folder.
 demo: .venv/.server
@@ -12,6 +12,10 @@ demo: .venv/.server
 test: lint
 	@$(BIN)/python -m tests.support.browser
 	$(BIN)/pytest $(ARGS)
+
+# The long fault run. For a shorter one: make chaos ARGS='--seed 2 --records 50000 --faults 8'
+chaos: .venv/.tests
+	@$(BIN)/python -m tests.chaos $(ARGS)
 
 lint: .venv/.tests
 	$(BIN)/ruff check
