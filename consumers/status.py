@@ -75,12 +75,10 @@ def _pauses(consumer: Consumer) -> Iterator[Status]:
 
 
 def _problems(consumer: Consumer) -> Iterator[Status]:
-    """A revision that cannot be run holds nothing up while an earlier one still runs."""
-    if troubles := troubles_of(consumer):
-        worst = troubles[0].problem
-        if worst.kind != "revision" or not consumer.group.members:
-            more = f" And {count(len(troubles) - 1, 'more problem')}." if troubles[1:] else ""
-            yield Status("held", worst.summary + more)
+    troubles = troubles_of(consumer)
+    if troubles and (troubles[0].state == "held" or not consumer.group.members):
+        more = f" And {count(len(troubles) - 1, 'more problem')}." if troubles[1:] else ""
+        yield Status("held", troubles[0].problem.summary + more)
 
 
 def _group(consumer: Consumer) -> Iterator[Status]:
@@ -109,7 +107,7 @@ def _progress(consumer: Consumer) -> Iterator[Status]:
             f"behind, with {worst.lag / (group.lag or worst.lag):.0%} of the lag.",
         )
     for trouble in troubles_of(consumer):
-        yield Status("outdated", trouble.problem.summary)
+        yield Status(trouble.state, trouble.problem.summary)
     if letters := consumer.open_dead_letters:
         yield Status("failing", f"{count(letters, 'dead letter')} waiting for a decision.")
     if obstacle := consumer.publish_obstacle:

@@ -18,6 +18,11 @@ class Trouble:
     skippable: tuple[str, int, int] | None
     """The topic, partition and offset of the record, if a skip would get past it."""
 
+    @property
+    def state(self) -> str:
+        """A revision that cannot run holds nothing up: the one before it goes on."""
+        return "outdated" if self.problem.kind == "revision" else "held"
+
 
 def troubles_of(consumer: Consumer) -> list[Trouble]:
     """The most urgent first, and of those the oldest."""

@@ -82,6 +82,17 @@ def test_a_skip_is_published_until_the_commit_has_passed_it_and_is_on_the_record
     ]
 
 
+def test_the_page_leads_from_a_stop_to_its_skip_and_says_who_may_not(world):
+    consumer = running(world, problem("stopped", **PLACE))
+    page, url = consumer.get_absolute_url(), f"/consumers/{consumer}/skip/orders/0/5/"
+    viewer, on_call = world.browser(world.viewer), world.browser(world.on_call)
+    assert url not in viewer.get(page).text
+    assert "you need the operate role" in viewer.post(url, {"reason": "Mine"}).text
+    assert url in on_call.get(page).text
+    assert "on-call has asked to skip" in on_call.post(url, {"reason": "Junk"}, follow=True).text
+    assert consumer.skips.get().reason == "Junk"
+
+
 def test_only_an_operator_skips_only_a_stopped_record_once_and_with_a_reason(world):
     consumer = running(
         world, problem("stopped", **PLACE), problem("stuck", **PLACE | {"offset": 8})
