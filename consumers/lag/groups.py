@@ -63,23 +63,33 @@ def _serve() -> None:
     for line in sys.stdin.buffer:
         signal.alarm(3 * timeout)  # A hang ends this process too.
         admin.poll(0)  # Drains the connection errors that would otherwise pile up.
-        views = _view_groups(admin, msgspec.json.decode(line), timeout)
+        views, errors = _view_groups(admin, msgspec.json.decode(line), timeout)
+        if any(error.code() == KafkaError._TIMED_OUT for error in errors):
+            # A client that has lost a coordinator in a restart may never reach it again.
+            print("Reading groups timed out: making a new Kafka client.", file=sys.stderr)
+            admin = AdminClient(settings)
         signal.alarm(0)
         sys.stdout.buffer.write(msgspec.json.encode(views) + b"\n")
         sys.stdout.buffer.flush()
 
 
-def _view_groups(admin: AdminClient, names: list[str], timeout: int) -> dict[str, GroupView]:
+def _view_groups(
+    admin: AdminClient, names: list[str], timeout: int
+) -> tuple[dict[str, GroupView], list[KafkaError]]:
     descriptions = admin.describe_consumer_groups(names, request_timeout=timeout)
     offsets: dict[str, Future[Any]] = {}
     for name in names:
         group = ConsumerGroupTopicPartitions(name)
         offsets |= admin.list_consumer_group_offsets([group], request_timeout=timeout)
-    return {
-        name: _view(descriptions[name].result(), offsets[name].result().topic_partitions)
-        for name in names
-        if not (descriptions[name].exception() or offsets[name].exception())
-    }
+    views, errors = {}, []
+    for name in names:
+        try:
+            views[name] = _view(
+                descriptions[name].result(), offsets[name].result().topic_partitions
+            )
+        except KafkaException as error:
+            errors.append(error.args[0])
+    return views, errors
 
 
 def _view(description: Any, offsets: list[TopicPartition]) -> GroupView:
