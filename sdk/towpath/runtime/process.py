@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import os
 import signal
 import sys
@@ -17,6 +18,7 @@ from towpath.runtime.instance import Instance
 from towpath.runtime.signals import log
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_EXIT_SECONDS = 3
 
 
 def run_process(instance: Instance, *, parent: int | None = None) -> int:
@@ -47,7 +49,16 @@ def run_process(instance: Instance, *, parent: int | None = None) -> int:
         _explain(error)
     if instance.has_running_handlers:
         _exit_now(len(errors))
+    _bound_exit(max(instance.deadline - time.monotonic(), 0), len(errors))
     return len(errors)
+
+
+def _bound_exit(grace_left: float, code: int) -> None:
+    """The interpreter waits for threads, and one may never end: a hook's, or the service's own."""
+    seconds = grace_left if grace_left < math.inf else _EXIT_SECONDS
+    timer = threading.Timer(seconds, _exit_now, [code])
+    timer.daemon = True
+    timer.start()
 
 
 def _explain(error: BaseException) -> None:

@@ -53,7 +53,7 @@ class Reporter:
         except urllib.error.HTTPError as error:
             error.close()
             self._note(_ADVICE.get(error.code, f"it answers {error.code}"))
-        except (OSError, http.client.HTTPException) as error:
+        except (OSError, UnicodeError, http.client.HTTPException) as error:
             self._note(str(getattr(error, "reason", error)))
         else:
             self._signals.reported(report)
