@@ -14,6 +14,8 @@ from consumers.skips.services import end_passed_skips
 from controlplane.clusters import kafka
 from controlplane.clusters.models import Cluster
 from controlplane.watcher import Duty
+from towpath.definition import Definition
+from towpath.topics import leading_partition
 
 STEP_SECONDS = 5
 """History keeps one sample for each step."""
@@ -58,7 +60,7 @@ class Sampler(Duty):
                 Reading(
                     topic=place[0],
                     partition=place[1],
-                    owner=owners.get(place),
+                    owner=owners.get(_listed_as(place, consumer.definition, places[consumer])),
                     committed=committed.get(place),
                     start=starts.get(place),
                     end=ends[consumer.definition.isolation_level].get(place),
@@ -80,6 +82,14 @@ class Sampler(Duty):
             ]
             for consumer in consumers
         }
+
+
+def _listed_as(place: Place, definition: Definition, places: list[Place]) -> Place:
+    """The broker lists no owner for a retry or replay partition, which follows a source one."""
+    if place[0] in definition.topics:
+        return place
+    width = sum(topic == definition.topics[0] for topic, _ in places)
+    return leading_partition(definition, place[1], width) if width else place
 
 
 def _advance(group: Group, view: GroupView, readings: list[Reading]) -> None:
