@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, overload
 
 from towpath.errors import SetupError
+from towpath.stores.database import Database
 
 FailureKind = Literal["permanent", "retryable", "outage"]
 Moment = Literal["start", "assign", "revoke", "stop"]
@@ -54,8 +55,9 @@ class Classification:
 class Consumer:
     """The code of the consumer that Towpath knows by `name`. All else is in its definition."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, *, database: Database | None = None) -> None:
+        """`database` replaces the one at `TOWPATH_DATABASE_URL`: see `towpath.django`."""
+        self.name, self.database = name, database
         self.handlers: dict[str | None, Handler] = {}
         """By event type. The one under None takes every other type."""
         self.tombstone_handler: Handler | None = None

@@ -2,9 +2,9 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -76,6 +76,27 @@ class Context(msgspec.Struct, eq=False, gc=False):
     def idempotency_key(self) -> str:
         """A UUID that is the same at every delivery of this event to this consumer."""
 
+    @property
+    @abstractmethod
+    def db(self) -> Any:
+        """The connection whose transaction holds this record's claim: psycopg's `Connection` or
+        `AsyncConnection`, or Django's. The runtime commits it."""
+
+    @abstractmethod
+    def publish(
+        self,
+        topic: str,
+        value: Any,
+        *,
+        key: bytes | str | None = None,
+        headers: Mapping[str, bytes | str | None] | Iterable[tuple[str, bytes | str | None]] = (),
+    ) -> None:
+        """Sends a record if the handler succeeds. This one settles only once the broker has it.
+
+        A value that is not bytes, text or None is sent as JSON. It returns at once, in an async
+        handler too.
+        """
+
     def header(self, name: str) -> bytes | None:
         """The last value under this name."""
         return next((value for key, value in reversed(self.headers) if key == name), None)
@@ -101,6 +122,11 @@ class BatchContext:
     def __init__(self, records: Sequence[Context]) -> None:
         self.records = records
         self.failed: dict[int, BaseException] = {}
+
+    @property
+    def db(self) -> Any:
+        """The connection of the batch's one transaction."""
+        return self.records[0].db
 
     def fail(self, index: int, error: BaseException) -> None:
         """Names `events[index]` as failed. If the handler then returns, the others count as

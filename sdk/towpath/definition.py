@@ -21,7 +21,7 @@ from towpath import names
 Mode = Literal["managed", "observed"]
 Effect = Literal["none", "database", "external"]
 Profile = Literal["safe-business", "low-latency", "high-throughput"]
-AckMode = Literal["manual", "record", "batch", "partition"]
+AckMode = Literal["manual", "record", "batch", "partition", "transactional"]
 Rebalancing = Literal["cooperative", "eager", "kip-848"]
 PayloadFormat = Literal["json", "bytes", "cloudevents", "avro", "protobuf", "json-schema"]
 IdempotencyStrategy = Literal["none", "natural", "inbox", "version", "idempotency-key"]
@@ -107,6 +107,11 @@ class Idempotency(Section):
     """What makes a second delivery harmless. Every consumer gets second deliveries."""
     processed_message_table: bool = False
     """Adds the inbox to another strategy."""
+    identify_by_origin: bool = False
+    """Knows an event without an id by its topic, partition and offset. A copy that the producer
+    sent twice then counts as two events."""
+    retention_days: Annotated[float, Field(gt=0, le=36_500)] = 35
+    """How long the inbox remembers. Keep it above the age of anything that may be replayed."""
 
     @model_validator(mode="before")
     @classmethod
@@ -129,10 +134,14 @@ class Ordering(Section):
     """Where a number is that rises by one with each event of a key."""
     gap_policy: GapPolicy = "park-key-and-alert"
     """What happens to a key's later events while an earlier one is missing."""
+    first_sequence: Annotated[int, Field(ge=0, le=2**62)] | None = None
+    """The number of every key's first event. Unset, a key starts at the first that is seen."""
+    max_parked: Annotated[int, Field(ge=1, le=1_000_000)] = 10_000
+    """With this many records parked, a partition stops at the next that would be."""
 
     @property
     def effective_scope(self) -> OrderScope:
-        return self.scope or ("key" if self.key else "partition")
+        return self.scope or ("key" if self.key or self.sequence_field else "partition")
 
     @property
     def is_declared(self) -> bool:
@@ -279,6 +288,11 @@ class Definition(Section):
     @property
     def is_managed(self) -> bool:
         return self.mode == "managed"
+
+    @property
+    def needs_tables(self) -> bool:
+        """Whether the runtime keeps state in the service's database."""
+        return self.idempotency.has_inbox or bool(self.ordering.sequence_field)
 
     @property
     def batch_size(self) -> int:

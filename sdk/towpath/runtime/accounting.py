@@ -6,7 +6,7 @@ from collections import Counter
 
 from towpath.runtime.classify import class_name
 from towpath.runtime.copies import Parcel
-from towpath.runtime.pipeline import Failure, Result
+from towpath.runtime.result import Failure, Result
 from towpath.runtime.routing import Route
 from towpath.runtime.scheduler import Job
 from towpath.runtime.signals import Signals, log
@@ -32,20 +32,33 @@ class Accounting:
         mean = min(max(seconds, 0) / max(len(result.done), 1), BUCKETS[0])
         for route, records in tally.items():
             labels = (source.topic, route.label)
-            if not job.is_retry:
+            if job.is_new:
                 signals.count("records_received", *labels, by=records)
             signals.count("records_processed", *labels, route.outcome, by=records)
             signals.count("acks", source.topic, "handled", by=records)
             if route.handler and quick[route] > 0:
                 signals.observe("handler_seconds", *labels, seconds=mean, times=quick[route])
-        if source.role != "source":
+            if route.outcome in ("duplicate", "stale"):
+                if route.outcome == "duplicate":
+                    signals.count("duplicates", *labels, by=records)
+                message = "Skipped %d %s records of %s."
+                log.info(message, records, route.outcome, source, extra={"event": route.outcome})
+        if result.gaps:
+            self._gaps(result)
+        if source.role != "source" or job.partition.unparked:
             for record, route in zip(result.done, result.routes, strict=True):
                 signals.outcome(record, route.outcome)
+
+    def _gaps(self, result: Result) -> None:
+        record, expected = result.gaps[0]
+        self._signals.count("sequence_gaps", record.source.topic, by=len(result.gaps))
+        message = "%r is number %s of its key, which expected %d."
+        log.warning(message, record, record.facts.sequence, expected, extra={"event": "gap"})
 
     def failed(self, job: Job, failure: Failure, verdict: Verdict) -> None:
         signals, (record, route, error, kind) = self._signals, failure
         topic = record.source.topic
-        if not job.is_retry:
+        if job.is_new:
             signals.count("records_received", topic, route.label)
         if kind == "outage":
             signals.count("downstream_errors", topic)

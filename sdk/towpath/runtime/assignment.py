@@ -7,12 +7,11 @@ from typing import Any, Literal
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from towpath.consumer import Moment
-from towpath.definition import Definition
-from towpath.payloads.codec import Codec
 from towpath.runtime.accounting import describe
 from towpath.runtime.commits import Committer
 from towpath.runtime.engine import Engine
-from towpath.runtime.record import Address, Source
+from towpath.runtime.record import Address
+from towpath.runtime.revision import Revision
 from towpath.runtime.scheduler import Partition
 from towpath.runtime.signals import log
 from towpath.runtime.starts import find_starts
@@ -32,14 +31,13 @@ class Assignment:
     def __init__(
         self,
         consumer: Consumer,
-        definition: Definition,
-        codec: Codec,
+        revision: Revision,
         topics: Mapping[str, Topic],
         engine: Engine,
         committer: Committer,
         around: Surroundings,
     ) -> None:
-        self._consumer, self._definition, self._codec = consumer, definition, codec
+        self._consumer, self._revision, self._definition = consumer, revision, revision.definition
         self._topics, self._engine, self._committer = topics, engine, committer
         self._around = around
         self.owned = engine.scheduler.partitions
@@ -47,7 +45,6 @@ class Assignment:
         self.taken: set[Address] = set()
         """Given up during the consumer call that is under way."""
         self._followers: set[Address] = set()  # Of retry and replay topics, as the client has them.
-        self._tainted: set[Address] = set()
         self._paused: set[Address] = set()
         self._rebalancing_since: float | None = around.clock.now()
         self.rejoin_because: str | None = None
@@ -63,9 +60,8 @@ class Assignment:
         )
 
     def taint(self, address: Address) -> None:
-        """The client handed over records of an assignment that has ended, which moves its position
-        for that partition. Only a new client can be trusted with it again."""
-        self._tainted.add(address)
+        """The client may have collected records or markers of an assignment that has ended, which
+        moves its position for that partition. Only a new client can be trusted with it again."""
         if partition := self.owned.get(address):
             self._forget(partition)
             self.rejoin_because = f"{partition.source} came back during one poll"
@@ -92,7 +88,9 @@ class Assignment:
         self.has_joined = True
         if self.error or self.rejoin_because or self.drain_by < float("inf"):
             return
-        if not self._tainted.isdisjoint([*addresses, *self._following(addresses)]):
+        # A position that outlived its assignment would be resumed from, and committed.
+        positions = self._consumer.position(_entries([*addresses, *self._following(addresses)]))
+        if any(position.offset >= 0 for position in positions):
             self.rejoin_because = "a partition came back that the client cannot be trusted with"
             return
         if addresses:
@@ -140,7 +138,8 @@ class Assignment:
             self._consumer.incremental_assign(entries)
         self._followers.update(followers)
         for address, start in starts.items():
-            partition = self._engine.assign(self._source(*address), start.offset)
+            source = self._revision.source(address[0], self._topics[address[0]].id, address[1])
+            partition = self._engine.assign(source, start.offset)
             self._engine.hold(partition, "new")  # Until the member has applied the pauses.
             self._committer.track(partition, start.committed)
         around.watch.wanted_ends = list(self.owned)
@@ -210,16 +209,6 @@ class Assignment:
                 self._around.workers.start(hook, sorted(addresses), *more).result(self.patience)
             except Exception as error:
                 raise HookFailed(f"An `on_{moment}` hook failed: {describe(error)}.") from error
-
-    def _source(self, topic: str, partition: int) -> Source:
-        definition = self._definition
-        role: Literal["source", "retry", "replay"] = "source"
-        if topic not in definition.topics:
-            role = "replay" if topic == definition.replay_topic else "retry"
-        topic_id = self._topics[topic].id
-        return Source(
-            definition.name, definition.group_id, topic, topic_id, partition, role, self._codec
-        )
 
 
 def _entries(addresses: Iterable[Address]) -> list[TopicPartition]:

@@ -3,16 +3,21 @@
 import errno
 import socket
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from towpath.consumer import Classification, FailureKind
 from towpath.errors import Reject, Unavailable
 
+Kind = FailureKind | Literal["contention"]
+
+_CONTENTION = {"40001", "40P01", "55P03"}  # A serialization failure, a deadlock, a lock timeout.
 _NO_ROUTE = {errno.EHOSTUNREACH, errno.EHOSTDOWN, errno.ENETUNREACH, errno.ENETDOWN}
 
 # By name, since a service may use any of these libraries, or none.
 _OUTAGES = {
     "aiohttp.ClientConnectionError",
     "botocore.ConnectionError",
+    "django.InterfaceError",
     "httpx.NetworkError",
     "httpx.TimeoutException",
     "psycopg.OperationalError",
@@ -24,9 +29,17 @@ _OUTAGES = {
 }
 
 
-def classify(error: BaseException, rules: Sequence[Classification]) -> FailureKind:
-    """The outermost exception that means something decides, the application's rules first."""
-    for link in _chain(error):
+class DatabaseDown(Unavailable):
+    """The runtime's own statements fail, so it is certainly not the record's fault."""
+
+
+def classify(error: BaseException, rules: Sequence[Classification]) -> Kind:
+    """The outermost exception that means something decides, the application's rules first. But
+    losing a race in the database is never a record's fault, whatever it is wrapped in."""
+    chain = list(_chain(error))
+    if any(map(_is_contention, chain)):
+        return "contention"
+    for link in chain:
         for rule in rules:
             if _matches(rule, link):
                 return rule.kind
@@ -47,6 +60,11 @@ def _matches(rule: Classification, error: BaseException) -> bool:
         return isinstance(error, rule.exception) and (rule.when is None or rule.when(error))
     except Exception:
         return False  # A faulty predicate must not take down the worker that reports a failure.
+
+
+def _is_contention(error: BaseException) -> bool:
+    code = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None)
+    return isinstance(code, str) and code in _CONTENTION
 
 
 def _is_outage(error: BaseException) -> bool:

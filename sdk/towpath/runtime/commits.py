@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from towpath.definition import Definition
-from towpath.runtime.clock import Clock
 from towpath.runtime.engine import Engine
 from towpath.runtime.record import Address
 from towpath.runtime.scheduler import Partition
-from towpath.runtime.signals import Signals, log
+from towpath.runtime.signals import log
+from towpath.runtime.surroundings import Surroundings
+from towpath.runtime.transactions import Transactions
 
 _INTERVAL = 0.5
 _RETRY_SECONDS = 0.1
@@ -44,16 +45,12 @@ class Committer:
     each is of the offsets as they are then, so a late one never undoes a newer one."""
 
     def __init__(
-        self,
-        consumer: Consumer,
-        definition: Definition,
-        engine: Engine,
-        cluster_id: str,
-        signals: Signals,
-        clock: Clock,
+        self, consumer: Consumer, definition: Definition, engine: Engine, around: Surroundings
     ) -> None:
-        self._consumer, self._engine, self._cluster_id = consumer, engine, cluster_id
-        self._signals, self._clock = signals, clock
+        self._consumer, self._engine, self._cluster_id = consumer, engine, around.watch.cluster_id
+        self._signals, self._clock = around.signals, around.clock
+        is_transactional = definition.ack_mode == "transactional"
+        self._transactions = Transactions(consumer, engine, around) if is_transactional else None
         self._automatic = bool(definition.auto_commit)
         self.is_synchronous = definition.ack_mode != "manual" and not self._automatic
         self._progress: dict[Partition, _Progress] = {}
@@ -77,6 +74,10 @@ class Committer:
     @property
     def is_waiting(self) -> bool:
         return self._sent is not None
+
+    @property
+    def rejoin_because(self) -> str | None:
+        return self._transactions.rejoin_because if self._transactions else None
 
     def step(self) -> None:
         now = self._clock.now()
@@ -162,6 +163,9 @@ class Committer:
         request = [self._entry(partition, offset) for partition, offset in offsets.items()]
         started = self._clock.now()
         try:
+            if self._transactions:
+                self._transactions.commit(offsets, request)
+                return self._answered(started, offsets, None, [])
             if not wait:
                 self._consumer.commit(offsets=request, asynchronous=True)
                 self._sent = (started, offsets)

@@ -3,26 +3,19 @@
 import traceback
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from towpath.runtime.classify import class_name
+from towpath.runtime.outbox import Outgoing
 from towpath.runtime.record import Record
 from towpath.runtime.scheduler import Partition
-from towpath.wire.headers import Headers, Stamp, without_stamp
+from towpath.wire.headers import Stamp, without_stamp
 
 _NAME_BYTES = 255
 _MESSAGE_BYTES = 1000
 _TRACEBACK_BYTES = 8000
 _CUT = b"\n[...]\n"
-
-
-class Outgoing(NamedTuple):
-    topic: str
-    key: bytes | None
-    value: bytes | None
-    headers: Headers
 
 
 @dataclass(eq=False)

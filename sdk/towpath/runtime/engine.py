@@ -16,17 +16,20 @@ from towpath.runtime.breaker import Breaker
 from towpath.runtime.clock import Clock
 from towpath.runtime.copies import Parcel
 from towpath.runtime.pace import JOB_SECONDS, RateLimit
-from towpath.runtime.pipeline import Failure, Pipeline, Result
+from towpath.runtime.pipeline import Pipeline
 from towpath.runtime.problems import Problems
 from towpath.runtime.record import Record, Source
+from towpath.runtime.result import Failure, Result
 from towpath.runtime.routing import Crowded, Slots
 from towpath.runtime.scheduler import Job, Partition, Scheduler
+from towpath.runtime.screening import OutOfTurn
 from towpath.runtime.signals import Signals
 from towpath.runtime.verdicts import DeadLetter, Judge, Retry, Stop, Wait
 from towpath.wire.control import Skip
 
 _RECALL_SECONDS = 5 * JOB_SECONDS
 _OUTAGE_NEWS_SECONDS = 1
+_NOT_RUN = (Crowded, OutOfTurn)
 
 
 class Engine:
@@ -55,8 +58,10 @@ class Engine:
         rate = definition.limits.records_per_second
         self._rate = RateLimit(rate, clock.now()) if rate else None
         self._crowded: dict[Slots, deque[Job]] = {}
-        self._stopped: dict[Record, Job] = {}
-        self._skips: frozenset[Skip] = frozenset()
+        self.skips: frozenset[Skip] = frozenset()
+        self.dead_rows: set[int] = set()
+        """Parked records that have been dead-lettered, until the keeper has removed them."""
+        self.gauges: dict[str, float] = {}
         self.progress = threading.Event()
         """Set when records settle that a synchronous commit or a drain may be waiting for."""
 
@@ -68,7 +73,6 @@ class Engine:
         self.hold(partition, "revoked")
         with self.lock:
             self.scheduler.remove(partition)
-            self._stopped = {r: j for r, j in self._stopped.items() if j.partition is not partition}
         self._problems.clear_at(partition.source.address)
 
     def admit(self, partition: Partition, messages: Sequence["Message[Any, Any]"]) -> None:
@@ -108,15 +112,10 @@ class Engine:
 
     def skip(self, skips: Iterable[Skip]) -> None:
         with self.lock:
-            before, self._skips = self._skips, frozenset(skips)
-            for skip in self._skips - before:
+            before, self.skips = self.skips, frozenset(skips)
+            for skip in self.skips - before:
                 if partition := self.scheduler.partitions.get((skip.topic, skip.partition)):
                     self.scheduler.wake_early(partition, skip.offset)
-            for record in list(filter(self._is_skipped, self._stopped)):
-                job = self._stopped.pop(record)
-                job.partition.holds.remove(f"stopped at {record.position}")
-                self._problems.clear("stopped", record.source.address, about=record)
-                self.scheduler.wake(job)
 
     def tick(self) -> float:
         """Starts what can start, and says in how many seconds a retry falls due."""
@@ -135,6 +134,8 @@ class Engine:
         with self.lock:
             parcel.partition.forwarding -= 1
             self.scheduler.settle(parcel.partition, [parcel.record])
+            if parcel.record.is_unparked:
+                self.dead_rows.add(-parcel.record.position)
         self.progress.set()
 
     async def _work(self, job: Job | None) -> None:
@@ -187,15 +188,18 @@ class Engine:
         if not self.scheduler.owns(partition):
             self.scheduler.finish(job)
             return
+        partition.outputs += result.outputs
         self.scheduler.settle(partition, result.done)
-        if len(result.done) == len(job.records) and not (result.failures or job.recalled):
-            self.scheduler.finish(job)
-            return
-        reached = {*result.done, *(failure.record for failure in result.failures)}
-        unrun = [record for record in job.records if record not in reached]
+        unrun, kept = [], []
+        if len(result.done) != len(job.records) or result.failures or job.recalled:
+            reached = {*result.done, *(failure.record for failure in result.failures)}
+            unrun = [record for record in job.records if record not in reached]
+            kept = self._settle_failures(job, result, now)
         if self._rate:
             self._rate.spend(-len(unrun))
-        self.scheduler.finish(job, unrun=unrun, kept=self._settle_failures(job, result, now))
+        if partition.stopped_at:
+            self._unstop(job, kept)
+        self.scheduler.finish(job, unrun=unrun, kept=kept)
 
     def _settle_failures(self, job: Job, result: Result, now: float) -> list[Record]:
         """Sends each failed record on its way, and returns those that stay to be run again."""
@@ -206,16 +210,15 @@ class Engine:
             return again.records
         kept, wait = [], 0.0
         for failure in result.failures:
-            skipped = self._is_skipped(failure.record)
-            verdict = self._judge(failure, now, together=result.together, skipped=skipped)
+            failure.record.skipped = self._is_skipped(failure.record)
+            verdict = self._judge(failure, now, together=result.together)
             self._accounting.failed(job, failure, verdict)
             match verdict:
-                case Wait(seconds):
+                case Wait(seconds) | Stop(seconds):
                     kept.append(failure.record)
                     wait = max(wait, seconds)
-                case Stop():
-                    self._stop(partition, failure)
-                    return [failure.record]  # Under this policy a job has one failure at most.
+                    if isinstance(verdict, Stop):
+                        self._stop(partition, failure)
                 case Retry() | DeadLetter():
                     partition.forwarding += 1
                     self._forward(self._parcel(partition, failure, verdict))
@@ -224,14 +227,18 @@ class Engine:
         return kept
 
     def _stop(self, partition: Partition, failure: Failure) -> None:
-        record = failure.record
-        self._stopped[record] = Job(partition, [record], is_retry=True)
-        partition.holds.add(f"stopped at {record.position}")
-        summary = (
-            f"Stopped at {record!r}, which failed with {describe(failure.error)}. "
-            "Fix the cause and restart, or skip the record."
-        )
-        self._problems.raise_at("stopped", summary, record, about=record)
+        record, error = failure.record, failure.error
+        partition.stopped_at.add(record)
+        if isinstance(error, OutOfTurn):
+            why = f"{error}. Replay what is missing, or skip"
+        else:
+            why = f"it failed with {describe(error)}. Fix the cause and restart, or skip it"
+        self._problems.raise_at("stopped", f"Stopped at {record!r}: {why}.", record, about=record)
+
+    def _unstop(self, job: Job, kept: Sequence[Record]) -> None:
+        for record in job.partition.stopped_at.intersection(job.records).difference(kept):
+            job.partition.stopped_at.remove(record)
+            self._problems.clear("stopped", record.source.address, about=record)
 
     def _parcel(
         self, partition: Partition, failure: Failure, verdict: Retry | DeadLetter
@@ -246,7 +253,7 @@ class Engine:
 
     def _is_skipped(self, record: Record) -> bool:
         topic, partition = record.source.address
-        return Skip(topic=topic, partition=partition, offset=record.position) in self._skips
+        return Skip(topic=topic, partition=partition, offset=record.place) in self.skips
 
     def _recall(self, job: Job) -> None:
         unrun = self.scheduler.recall(job, stepwise=self._pipeline.is_stepwise)
@@ -278,6 +285,6 @@ class Engine:
 
 def _worked(probe: Result) -> bool | None:
     for failure in probe.failures:
-        if failure.kind != "permanent" and not isinstance(failure.error, Crowded):
+        if failure.kind in ("retryable", "outage") and not isinstance(failure.error, _NOT_RUN):
             return False
-    return any(route.handler for route in probe.routes) or None
+    return any(route.outcome != "skipped" for route in probe.routes) or None

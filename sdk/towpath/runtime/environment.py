@@ -32,6 +32,7 @@ class Environment:
     app_version: str | None = None
     host: str = field(default_factory=socket.gethostname)
     """What stays the same when the instance restarts. Static membership relies on it."""
+    database_url: str | None = field(default=None, repr=False)
 
     @classmethod
     def read(cls, environ: Mapping[str, str]) -> Self:
@@ -55,4 +56,5 @@ class Environment:
             token,
             given.get("TOWPATH_APP_VERSION", "")[:255] or None,
             given.get("TOWPATH_INSTANCE_NAME") or socket.gethostname(),
+            given.get("TOWPATH_DATABASE_URL"),
         )

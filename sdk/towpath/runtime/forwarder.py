@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from towpath.runtime import clients
-from towpath.runtime.copies import Outgoing, Parcel
+from towpath.runtime.copies import Parcel
+from towpath.runtime.outbox import Outgoing
 from towpath.runtime.problems import Problems
 from towpath.runtime.scheduler import Partition
 

@@ -1,5 +1,6 @@
 """How a member is doing: its partitions, its gauges, and what its Kafka client complains of."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,9 +17,10 @@ from towpath.runtime.signals import log
 from towpath.runtime.surroundings import Surroundings
 from towpath.wire.report import PartitionState
 
+_NAME_IN_USE = KafkaError(KafkaError.UNRELEASED_INSTANCE_ID).str()
+_REJOIN_SECONDS = 2
 _ADVICE = {
     KafkaError.FENCED_INSTANCE_ID: "Give each process its own TOWPATH_INSTANCE_NAME.",
-    KafkaError.UNRELEASED_INSTANCE_ID: "Give each process its own TOWPATH_INSTANCE_NAME.",
     KafkaError.INCONSISTENT_GROUP_PROTOCOL: (
         "The group's other members rebalance in another way. Match their `rebalancing`, "
         "or stop them first."
@@ -66,6 +68,7 @@ class Health:
     def __init__(self, definition: Definition, engine: Engine, around: Surroundings) -> None:
         self._definition, self._engine, self._around = definition, engine, around
         self.fatal: str | None = None
+        self.rejoin_at = math.inf
         self.idle_seconds = 0.0
         self._measured_at = around.clock.now()
         self._rates: dict[str, float] = {}
@@ -88,7 +91,9 @@ class Health:
     def on_error(self, error: KafkaError, message: "Message[Any, Any] | None" = None) -> None:
         code = error.code()
         summary = f"Kafka: {error.str().rstrip('.')}. {_ADVICE.get(code, '')}".strip()
-        if error.fatal() or code == KafkaError._FATAL:
+        if _NAME_IN_USE in summary:  # The client calls this fatal, and hides its code.
+            self._await_name()
+        elif error.fatal() or code == KafkaError._FATAL:
             hint = _ADVICE[KafkaError.FENCED_INSTANCE_ID] if "instance" in summary.lower() else ""
             self.fatal = summary if code in _ADVICE else f"{summary} {hint}".strip()
         elif code == KafkaError.INVALID_SESSION_TIMEOUT:
@@ -131,8 +136,26 @@ class Health:
             confirmed = pauses.confirmed()
         self._watch_fetching(partitions, states, now)
         self._watch_topics()
+        if assignment.has_joined or self._is_steady:
+            self._around.problems.clear("kafka", about=_NAME_IN_USE)
         is_ready = (assignment.has_joined or self._is_steady) and not self._complaints
-        return Status(now, is_ready, pauses.version, confirmed, states, gauges | self._rates)
+        return Status(
+            now,
+            is_ready,
+            pauses.version,
+            confirmed,
+            states,
+            gauges | self._rates | self._engine.gauges,
+        )
+
+    def _await_name(self) -> None:
+        """Under KIP-848, a static member that crashed keeps its name until its session expires."""
+        summary = (
+            "Another member of the group has this instance's name, so it waits. If that one has "
+            "not just crashed, give each process its own TOWPATH_INSTANCE_NAME."
+        )
+        self._around.problems.raise_("kafka", summary, about=_NAME_IN_USE)
+        self.rejoin_at = min(self.rejoin_at, self._around.clock.now() + _REJOIN_SECONDS)
 
     def _withdraw_complaints(self) -> None:
         while self._complaints:

@@ -20,9 +20,11 @@ from towpath.runtime import clients
 from towpath.runtime.clock import Clock
 from towpath.runtime.control import ControlFollower
 from towpath.runtime.environment import Environment
+from towpath.runtime.facilities import Facilities
 from towpath.runtime.health import Status
 from towpath.runtime.member import Member
 from towpath.runtime.problems import Problems
+from towpath.runtime.publisher import Publisher
 from towpath.runtime.reporter import Reporter
 from towpath.runtime.revision import Revision
 from towpath.runtime.signals import Signals, log
@@ -151,8 +153,11 @@ class Instance:
 
     def _set_up(self, stack: ExitStack) -> tuple[Surroundings, Revision]:
         consumer, environment = self._consumer, self._environment
-        revision = Revision.of(consumer, self._alone) if self._alone else None
         connection = clients.connection(environment.kafka, self.name)
+        publisher = stack.enter_context(closing(Publisher(connection, self._workers.spawn)))
+        facilities = Facilities(consumer, environment.database_url, publisher.send)
+        stack.callback(facilities.close)
+        revision = Revision.of(facilities, self._alone) if self._alone else None
         watch = TopicWatch(connection)
         watch.connect()
         duties: dict[str, Callable[[threading.Event], None]] = {"topics": watch.run}
@@ -169,7 +174,7 @@ class Instance:
                 stack.callback(follower.close)
                 follower.catch_up()
                 desired, duties["control"] = follower.latest, follower.run
-                revision = self._prepare(desired(), watch)
+                revision = _prepare(desired(), facilities, watch)
         except KafkaException as error:
             raise SetupError(f"Kafka refuses: {error.args[0].str()}") from error
         if not self._alone and environment.url and environment.token:
@@ -192,16 +197,12 @@ class Instance:
             desired,
             watch,
             self._workers,
+            facilities,
             self._signals,
             self._problems,
             self._clock,
         )
         return around, revision
-
-    def _prepare(self, record: ControlRecord, watch: TopicWatch) -> Revision:
-        revision = Revision.approved(self._consumer, record)
-        _check_topics(revision.definition, watch)
-        return revision
 
     def _publish(self, status: Status) -> None:
         before, self._status = self._status, status
@@ -221,7 +222,9 @@ class Instance:
             self._problems.clear("revision")
             return False
         if self._offer is None or self._offer[0] != record.revision or now > self._offer[1]:
-            future = self._workers.start(self._prepare, record, self._around.watch)
+            future = self._workers.start(
+                _prepare, record, self._around.facilities, self._around.watch
+            )
             self._offer = (record.revision, now + _RECHECK_SECONDS, future)
         future = self._offer[2]
         if not future.done():
@@ -243,6 +246,12 @@ class Instance:
     def _crash(self, error: BaseException) -> None:
         self._error = self._error or error
         self.stop()
+
+
+def _prepare(record: ControlRecord, facilities: Facilities, watch: TopicWatch) -> Revision:
+    revision = Revision.approved(facilities, record)
+    _check_topics(revision.definition, watch)
+    return revision
 
 
 def _check_topics(definition: Definition, watch: TopicWatch) -> None:

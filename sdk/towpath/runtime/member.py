@@ -1,6 +1,7 @@
 """One membership of the group: the loop of the one thread that owns the Kafka consumer."""
 
 import math
+import threading
 import time
 from collections.abc import Callable
 from itertools import groupby
@@ -16,6 +17,7 @@ from towpath.runtime.commits import Committer
 from towpath.runtime.engine import Engine
 from towpath.runtime.forwarder import Forwarder
 from towpath.runtime.health import Health, Status
+from towpath.runtime.keeper import Keeper
 from towpath.runtime.pauses import Pauses
 from towpath.runtime.record import Address
 from towpath.runtime.revision import Revision
@@ -52,22 +54,9 @@ class Member:
         }
         settings = clients.member_settings(definition, around.static_id)
         self._consumer = clients.open_client(Consumer, around.connection | settings | callbacks)
-        self._committer: Committer = Committer(
-            self._consumer,
-            definition,
-            engine,
-            around.watch.cluster_id,
-            around.signals,
-            around.clock,
-        )
+        self._committer: Committer = Committer(self._consumer, definition, engine, around)
         self._assignment = Assignment(
-            self._consumer,
-            definition,
-            revision.codec,
-            self._topics,
-            engine,
-            self._committer,
-            around,
+            self._consumer, revision, self._topics, engine, self._committer, around
         )
         self._pauses = Pauses(engine, around)
         self._backpressure = Backpressure(definition.limits)
@@ -77,6 +66,11 @@ class Member:
         """Consumes until the process stops or must join anew, then drains, commits and leaves."""
         around, assignment = self._around, self._assignment
         around.workers.spawn("forwarder", lambda: self._forwarder.run(self._engine))
+        left = threading.Event()
+        if self._definition.needs_tables:
+            database = around.facilities.plain_database
+            keeper = Keeper(self._definition, database, self._engine, around.problems, around.clock)
+            around.workers.spawn("keeper", lambda: keeper.run(left))
         next_look = 0.0
         try:
             assignment.subscribe()
@@ -92,6 +86,7 @@ class Member:
             assignment.drain_by = 0
         self._consumer.close()
         self._forwarder.close()
+        left.set()
         self._health.close()
         if assignment.error:
             raise assignment.error
@@ -100,16 +95,12 @@ class Member:
         self._committer.step()
         self._pauses.apply()
         wait = min(max(self._engine.tick(), 0), _TICK)
-        scheduler = self._engine.scheduler
-        with self._engine.lock:
-            partitions = scheduler.partitions.values()
-            now, idle = self._around.clock.now(), scheduler.has_idle_worker
-            room = self._backpressure.room(partitions, now, workers_idle=idle)
-            unwanted = {
-                partition.source.address
-                for partition in partitions
-                if partition.holds or partition in self._backpressure.throttled
-            }
+        room, partitions = self._room(), self._assignment.owned.values()
+        unwanted = {
+            partition.source.address
+            for partition in partitions
+            if partition.holds or partition in self._backpressure.throttled
+        }
         self._assignment.fetch_all_but(unwanted)
         if self._committer.is_synchronous and any(
             p.running or p.forwarding or (p.window and p.window.uncommitted) for p in partitions
@@ -128,12 +119,21 @@ class Member:
         if self._health.fatal:
             raise SetupError(self._health.fatal)
 
+    def _room(self) -> int:
+        scheduler, now = self._engine.scheduler, self._around.clock.now()
+        with self._engine.lock:
+            partitions, idle = scheduler.partitions.values(), scheduler.has_idle_worker
+            return self._backpressure.room(partitions, now, workers_idle=idle)
+
     def _fetch(self, room: int, wait: float) -> None:
         """`consume` sits out its whole timeout unless it is filled, so only `poll` is let wait."""
         self._assignment.taken.clear()
         if self._is_flowing or not wait:
             messages = self._consumer.consume(room, 0)
             self._is_flowing = bool(messages)
+            if len(messages) == room:  # It filled, perhaps before the client could purge it.
+                for address in self._assignment.taken:
+                    self._assignment.taint(address)
             self._admit(messages)
             return
         began = self._around.clock.now()
@@ -143,8 +143,8 @@ class Member:
             self._assignment.taken.clear()  # A lone message is of the assignment as it is now.
             self._is_flowing = True
             self._admit([message])
-            if room > 1:
-                self._fetch(room - 1, 0)
+            if room := self._room():  # Now, so that its neighbours can join its batch.
+                self._fetch(room, 0)
 
     def _admit(self, messages: Messages) -> None:
         if any(map(Message.error, messages)):
@@ -180,11 +180,13 @@ class Member:
             return "the process is stopping"
         if superseded():
             return "a new revision is approved"
+        if self._around.clock.now() >= self._health.rejoin_at:
+            return "its name was not free"
         for name in self._definition.subscribed_topics:
             before, now = self._topics.get(name), self._around.watch.topics[name]
             if now and now != before:
                 return f"the topic {name} is new, or has new partitions"
-        return self._assignment.rejoin_because
+        return self._assignment.rejoin_because or self._committer.rejoin_because
 
     def _begin_leaving(self, why: str) -> None:
         """Polling goes on during the drain, so that the group's other members are not held up."""
@@ -200,6 +202,8 @@ class Member:
         if self._around.clock.now() >= min(self._assignment.drain_by, self._around.stop_by):
             return True
         partitions = list(self._assignment.owned.values())
+        if self._committer.rejoin_because:
+            return True  # Nothing more can be committed.
         if self._committer.is_waiting or not all(p.is_drained for p in partitions):
             return False
         # Revoke hooks may have to flush first; closing the consumer runs them, and then commits.

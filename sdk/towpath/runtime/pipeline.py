@@ -1,230 +1,214 @@
-"""Takes a job's records through decoding and their handlers, up to the first failure.
+"""Takes a job's records through decode, claim, handle and publish, up to the first failure.
 
 It is one coroutine for plain and async handlers alike. With plain ones it never suspends, so a
 thread can run it to its end without an event loop.
 """
 
-from collections import Counter
-from collections.abc import Awaitable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import groupby, islice
-from time import perf_counter
-from typing import Any, NamedTuple
+import asyncio
+from collections.abc import Iterator
+from contextlib import suppress
 
-from towpath.consumer import Consumer, FailureKind, Handler
-from towpath.context import BatchContext
 from towpath.definition import Definition
 from towpath.payloads.codec import Codec
-from towpath.runtime.classify import classify
+from towpath.runtime.calls import Calls
+from towpath.runtime.classify import DatabaseDown, classify
+from towpath.runtime.facilities import Facilities
+from towpath.runtime.outbox import Outbox
 from towpath.runtime.record import Record
-from towpath.runtime.routing import Crowded, Route, Router
-from towpath.wire.report import BUCKETS
+from towpath.runtime.result import Failure, Result, halves
+from towpath.runtime.routing import Crowded, Opened, Route, Router
+from towpath.runtime.screening import Screening, identifiable
+from towpath.stores.database import Database, Session
 
-_QUICK = BUCKETS[0]
-
-
-class Failure(NamedTuple):
-    record: Record
-    route: Route
-    error: BaseException
-    kind: FailureKind
-
-
-@dataclass(slots=True)
-class Result:
-    """A job's records that are neither done nor failed were not run."""
-
-    done: list[Record] = field(default_factory=list)
-    routes: list[Route] = field(default_factory=list)
-    """The route of each done record."""
-    failures: list[Failure] = field(default_factory=list)
-    together: bool = False
-    """Whether the failures are one batch, to be retried as one."""
-    slow: list[tuple[Route, float, int]] = field(default_factory=list)
-    """Calls beyond the histogram's first bucket: the seconds for each record, and how many."""
-
-    def tally(self) -> Counter[Route]:
-        routes = self.routes
-        if routes and routes.count(routes[0]) == len(routes):
-            return Counter({routes[0]: len(routes)})
-        return Counter(routes)
+# Local to the transaction, so that they hold behind a connection pooler and touch nothing else.
+# The timeouts keep a frozen instance from blocking the one that has taken over from it.
+_SETTINGS = """
+    SELECT set_config('lock_timeout', '5s', true),
+        set_config('idle_in_transaction_session_timeout', %s, true),
+        CASE current_setting('synchronous_commit')
+            WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END
+"""
 
 
-Pieces = Sequence[list[Record]]
-"""Records to be run again in these smaller groups, to find the one that fails alone."""
+class _RollBack(Exception):
+    pass
 
 
 class Pipeline:
-    def __init__(self, consumer: Consumer, definition: Definition, codec: Codec) -> None:
+    def __init__(self, definition: Definition, codec: Codec, facilities: Facilities) -> None:
+        consumer = facilities.consumer
+        self._definition, self._facilities = definition, facilities
         self._router = Router(consumer, definition, codec)
-        self._rules = consumer.classifications
-        self._policy = definition.error_handling
-        self._ordering = definition.ordering
+        self._calls = Calls(consumer, definition)
+        self._database = facilities.database_for(definition)
         self._is_async = consumer.is_async
-        self.has_batches = any(handler.batch for handler in consumer.all_handlers)
+        self.outbox = Outbox()
+        self.has_batches = self._calls.has_batches
+        self._may_repeat = definition.effect == "database"
+        """Only an effect that rolls back may be run again for a neighbour's sake."""
 
-    @property
     def is_stepwise(self) -> bool:
         """Whether each record's effect is durable before the next one starts."""
-        return not self.has_batches
+        return not (self.has_batches or self._database or self.outbox.is_used)
 
     async def run(self, records: list[Record], cursor: Iterator[Record]) -> Result:
-        """Never raises for anything that a record or a handler does."""
-        result = Result()
-        await self._work(records, cursor, result)
+        """Never raises for anything that a record, a handler or the database does."""
+        if self._database and not (self._may_repeat or self.has_batches):
+            result = await self._in_pieces(Result(), ([record] for record in cursor))
+        else:
+            result = await self._attempt(records, cursor)
+            if result.pieces:
+                result = await self._in_pieces(result, iter(result.pieces))
+        if result.failures and self._database and self._definition.ordering.sequence_field:
+            await self._keep_baselines(self._database, result)
         return result
 
-    async def _work(self, records: list[Record], cursor: Iterator[Record], result: Result) -> None:
-        for piece in await self._attempt(records, cursor, result):
-            if not result.failures:
-                await self._work(piece, iter(piece), result)
+    async def _in_pieces(self, result: Result, pieces: Iterator[list[Record]]) -> Result:
+        while not result.failures and (piece := next(pieces, None)):
+            attempt = await self._attempt(piece, iter(piece))
+            result.add(await self._in_pieces(attempt, iter(attempt.pieces)))
+        return result
 
-    async def _attempt(
-        self, records: list[Record], cursor: Iterator[Record], result: Result
-    ) -> Pieces:
-        routes, events, error = self._router.open(records)
-        for batched, start, end in self._runs(routes):
-            if batched:
-                batch = list(islice(cursor, end - start))
-                pieces = await self._batch(batch, routes[start:end], events[start:end], result)
-            else:
-                pieces = await self._each(records, cursor, routes, events, start, end, result)
-            if pieces or result.failures:
-                return pieces
-        if error and (record := next(cursor, None)) is not None:
-            result.failures.append(self._failure(record, Route(self._router.label(record)), error))
-        return ()
-
-    def _runs(self, routes: list[Route]) -> Iterator[tuple[bool, int, int]]:
-        """Neighbours that go to one batch handler, or that go one by one. A record that needs no
-        handler stays with its neighbours, so as not to split their batch."""
-        if not self.has_batches or (routes and routes.count(routes[0]) == len(routes)):
-            yield bool(routes and _batch_handler(routes[0])), 0, len(routes)
-            return
-        takers: list[Handler | None] = []
-        for route in routes:
-            takers.append(takers[-1] if takers and not route.handler else _batch_handler(route))
-        start = 0
-        for taker, run in groupby(takers):
-            end = start + len(list(run))
-            yield taker is not None, start, end
-            start = end
-
-    async def _each(
-        self,
-        records: list[Record],
-        cursor: Iterator[Record],
-        routes: list[Route],
-        events: list[Any],
-        start: int,
-        end: int,
-        result: Result,
-    ) -> Pieces:
-        reached = start
-        before = perf_counter()
-        try:
-            # The cursor comes last, so that no record is drawn from it that is not then run.
-            for route, event, record in zip(routes[start:end], events[start:end], cursor):  # noqa: B905
-                if (pending := route.call(event, record)) is not None:
-                    await self._finish(pending)
-                reached += 1
-                now = perf_counter()
-                if now - before > _QUICK:
-                    result.slow.append((route, now - before, 1))
-                before = now
-        except BaseException as error:  # Even `sys.exit()` in a handler is one record's failure.
-            result.slow.append((route, perf_counter() - before, 1))
-            result.failures.append(self._failure(record, route, error))
-        result.done += records[start:reached]
-        result.routes += routes[start:reached]
-        return ()
-
-    async def _finish(self, pending: Any) -> None:
-        if self._is_async:
-            await pending
-        elif isinstance(pending, Awaitable):
-            raise TypeError("A plain handler returned an awaitable. Declare it with `async def`.")
-
-    async def _batch(
-        self, records: list[Record], routes: list[Route], events: list[Any], result: Result
-    ) -> Pieces:
-        if not records:
-            return ()
-        route, given = routes[0], records
-        if routes.count(route) < len(routes):
-            events = [event for event, r in zip(events, routes, strict=True) if r.handler]
-            given = [record for record, r in zip(records, routes, strict=True) if r.handler]
-        ctx = BatchContext(tuple(given))
-        before = perf_counter()
-        try:
-            if (pending := route.call(events, ctx)) is not None:
-                await self._finish(pending)
-        except BaseException as error:
-            return self._batch_raised(records, self._failure(records[0], route, error), result)
-        finally:
-            if (each := (perf_counter() - before) / len(given)) > _QUICK:
-                result.slow.append((route, each, len(given)))
-        if ctx.failed:
-            errors = {given[index]: error for index, error in ctx.failed.items()}
-            self._batch_named(records, routes, errors, result)
+    async def _attempt(self, records: list[Record], cursor: Iterator[Record]) -> Result:
+        opened = self._router.open(records)
+        if self._definition.needs_tables:
+            opened = identifiable(self._definition, records, opened)
+        if self._database and opened.routes:
+            result = await self._in_transaction(self._database, records, cursor, opened)
         else:
-            result.done += records
-            result.routes += routes
-        return ()
+            result = await self._handle(records, cursor, opened)
+            await self._publish(result)
+        self.outbox.take(records)  # What is left is of records that did not succeed.
+        return result
 
-    def _batch_raised(self, records: list[Record], failure: Failure, result: Result) -> Pieces:
-        if len(records) == 1 or failure.kind == "outage" or isinstance(failure.error, Crowded):
-            result.failures.append(failure)
-        elif not self._retry_all(records, failure, result):
-            half = len(records) // 2
-            return records[:half], records[half:]
-        return ()
+    async def _handle(
+        self, records: list[Record], cursor: Iterator[Record], opened: Opened
+    ) -> Result:
+        result = await self._calls.run(records, cursor, opened)
+        if opened.error and not (result.failures or result.pieces):
+            self._fail_next(cursor, opened.error, result)
+        return result
 
-    def _batch_named(
-        self,
-        records: list[Record],
-        routes: list[Route],
-        errors: dict[Record, BaseException],
-        result: Result,
-    ) -> None:
-        blocked: set[object] = set()
-        if self._policy.batch_policy == "retry-all":
-            for record, error in errors.items():
-                if self._retry_all(records, self._failure(record, routes[0], error), result):
-                    return
-        for record, route in zip(records, routes, strict=True):
-            if (lane := self._lane(record)) in blocked:
-                continue
-            if record in errors:
-                result.failures.append(self._failure(record, route, errors[record]))
-                blocked.add(lane)
-            else:
-                result.done.append(record)
-                result.routes.append(route)
+    def _fail_next(self, cursor: Iterator[Record], error: Exception, result: Result) -> None:
+        if (record := next(cursor, None)) is not None:
+            route = Route(self._router.label(record))
+            result.failures.append(Failure(record, route, error, classify(error, ())))
 
-    def _retry_all(self, records: list[Record], failure: Failure, result: Result) -> bool:
-        attempts = max(record.attempt for record in records)
-        policy = self._policy
-        if policy.batch_policy != "retry-all" or attempts >= policy.max_attempts:
-            return False
-        if failure.kind != "retryable":
-            return False
-        result.failures += [failure._replace(record=record) for record in records]
-        result.together = True
-        return True
+    async def _in_transaction(
+        self, database: Database, records: list[Record], cursor: Iterator[Record], opened: Opened
+    ) -> Result:
+        result = None
+        try:
+            async with database.transaction() as session:
+                screening = await self._begin(session)
+                opened = await screening.screen(records, opened)
+                for record in records:
+                    record.session = session
+                result = await self._handle(records, cursor, opened)
+                if self._is_spoilt(result):
+                    raise _RollBack
+                if not session.is_intact:
+                    raise RuntimeError(
+                        "A handler went on after an SQL error, or ended the transaction. Let the "
+                        "error rise, or catch it around a nested transaction."
+                    )
+                if not await self._publish(result):
+                    raise _RollBack
+                await screening.record(result)
+        except Exception as error:
+            if result is None:
+                self._fail_next(cursor, _blameless(error), result := Result())
+                return result
+            return _rolled_back(records, result, error)
+        finally:
+            for record in records:
+                record.session = None
+        return result
 
-    def _lane(self, record: Record) -> object:
-        """Within a batch, what follows a failure in its lane must wait for it."""
-        if self._policy.batch_policy == "stop-at-failure":
-            return "all"
-        if not self._ordering.is_declared:
-            return record
-        return record.key if self._ordering.effective_scope == "key" else "all"
+    async def _begin(self, session: Session) -> Screening:
+        idle_ms = int(min(self._definition.limits.stuck_after_seconds, 86_400) * 1000)
+        await session.query(_SETTINGS, str(max(idle_ms, 1)))
+        return Screening(self._definition, session)
 
-    def _failure(self, record: Record, route: Route, error: BaseException) -> Failure:
-        # The application's rules are for its handlers' exceptions, not for the runtime's own.
-        return Failure(record, route, error, classify(error, self._rules if route.handler else ()))
+    def _is_spoilt(self, result: Result) -> bool:
+        """Whether a handler that failed may have left some of its writes in the transaction."""
+        if result.done and not self._may_repeat:
+            return False  # Their effects have happened, so their claims must stand.
+        return bool(result.pieces) or any(map(_is_handlers, result.failures))
+
+    async def _publish(self, result: Result) -> bool:
+        """Waits until the broker has the output of the done records. If it refuses one, that
+        record fails, and those after it are done no longer."""
+        held = self.outbox.take(result.done)
+        if not held:
+            return True
+        if self._definition.ack_mode == "transactional":
+            refused = self._facilities.refused
+            errors = (refused.get((*r.source.address, r.position)) for r, _ in held)
+            refusal = next(((index, error) for index, error in enumerate(errors) if error), None)
+            good = held[: refusal[0]] if refusal else held
+            result.outputs += [(record.position, output) for record, output in good]
+        else:
+            future = self._facilities.publish([output for _, output in held])
+            refusal = await asyncio.wrap_future(future) if self._is_async else future.result()
+        if refusal is None:
+            return True
+        record, error = held[refusal[0]][0], refusal[1]
+        index = result.done.index(record)
+        result.failures = [Failure(record, result.routes[index], error, classify(error, ()))]
+        result.together, result.pieces = False, ()
+        del result.done[index:], result.routes[index:]
+        return False
+
+    async def _keep_baselines(self, database: Database, result: Result) -> None:
+        """A key's first event stays its baseline though it failed and was rolled back. Otherwise
+        the next would be taken for the first, and a replay of this one for stale."""
+        readable = []
+        for record, _, error, kind in result.failures:
+            with suppress(Exception):  # Perhaps that is why it failed.
+                stays = kind == "contention" or isinstance(error, DatabaseDown)
+                if not stays and record.facts.sequence is not None:
+                    readable.append(record)
+        try:
+            if readable:
+                async with database.transaction() as session:
+                    await (await self._begin(session)).lock(readable)
+        except Exception as cause:
+            error = _blameless(cause)
+            kind = classify(error, ())
+            result.failures = [f._replace(error=error, kind=kind) for f in result.failures]
 
 
-def _batch_handler(route: Route) -> Handler | None:
-    return route.handler if route.handler and route.handler.batch else None
+def _is_handlers(failure: Failure) -> bool:
+    return bool(failure.route.handler) and not isinstance(failure.error, Crowded)
+
+
+def _blameless(cause: Exception) -> Exception:
+    """For an error in the runtime's own statements, which no record has caused."""
+    if classify(cause, ()) == "contention":
+        return cause
+    error = DatabaseDown("The service's database cannot be used.")
+    error.__cause__ = cause
+    return error
+
+
+def _rolled_back(records: list[Record], result: Result, error: Exception) -> Result:
+    """Only a record that fails first in its transaction is blamed: any other may have met what a
+    neighbour left behind. Those before it run again without it."""
+    again = Result(slow=result.slow)
+    if not isinstance(error, _RollBack) and result.done:  # The commit failed, for whose sake?
+        kind = classify(error, ())
+        if len(result.done) > 1 and kind not in ("outage", "contention"):
+            again.pieces = halves(result.done)
+        else:
+            again.failures = [Failure(result.done[0], result.routes[0], error, kind)]
+    elif result.pieces:
+        again.pieces = [piece for piece in (result.done, *result.pieces) if piece]
+    elif result.failures:
+        failed = result.failures[0].record
+        if index := records.index(failed):
+            again.pieces = records[:index], [failed]
+        else:
+            again.failures = result.failures if result.together else result.failures[:1]
+            again.together = result.together
+    return again

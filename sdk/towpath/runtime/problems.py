@@ -8,7 +8,7 @@ from towpath.runtime.record import Address, Record
 from towpath.runtime.signals import Signals
 from towpath.wire.report import Problem
 
-_MOST_OF_A_KIND = 20
+MOST_OF_A_KIND = 20
 
 
 class Problems:
@@ -32,7 +32,7 @@ class Problems:
         with self._lock:
             if (kind, address, about) in self._open:
                 return
-            if sum(key[0] == kind for key in self._open) >= _MOST_OF_A_KIND:
+            if sum(key[0] == kind for key in self._open) >= MOST_OF_A_KIND:
                 return
             self._open[kind, address, about] = Problem(
                 kind=kind,
@@ -45,7 +45,7 @@ class Problems:
         self._signals.event("breaker-opened" if kind == "outage" else "problem", summary)
 
     def raise_at(self, kind: str, summary: str, record: Record, *, about: Hashable = None) -> None:
-        self.raise_(kind, summary, record.source.address, offset=record.position, about=about)
+        self.raise_(kind, summary, record.source.address, offset=record.place, about=about)
 
     def clear(self, kind: str, address: Address | None = None, *, about: Hashable = None) -> None:
         with self._lock:

@@ -2,16 +2,19 @@
 
 import operator
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from confluent_kafka import Message
 
 from towpath.context import Context
-from towpath.errors import Undecodable
+from towpath.errors import SetupError, Undecodable
+from towpath.names import check_topic
 from towpath.payloads.codec import Codec, Facts
+from towpath.runtime.outbox import Outbox, Outgoing, as_bytes, as_headers
+from towpath.stores.database import Session
 from towpath.wire.headers import Headers, Stamp, without_stamp
 
 Address = tuple[str, int]
@@ -37,6 +40,7 @@ class Source:
     partition: int
     role: Literal["source", "retry", "replay"]
     codec: Codec
+    outbox: Outbox
 
     @property
     def address(self) -> Address:
@@ -52,18 +56,31 @@ class Record(Context):
     message: Message
     source: Source
     position: int
-    """The offset in `source`. For a retried or replayed record, `offset` is its origin's."""
+    """The offset in `source`; for a retried or replayed record, `offset` is its origin's. One
+    that comes back from parking has its row's id here, negated."""
     failures: int = 0
     failed_at: float | None = None
     failing_since: float | None = None
     budgeted: bool = False
     """Whether the breaker has allowed it to be dead-lettered."""
+    skipped: bool = False
+    """Whether an operator has asked for it to be got out of the way."""
     headers_lost: bool = False
+    session: Session | None = None
     _facts: Facts | None = None
     _stamp: Stamp | None = None
 
     def __repr__(self) -> str:
-        return f"{self.source}@{self.position}"
+        return f"{self.source}@{self.place}"
+
+    @property
+    def is_unparked(self) -> bool:
+        return self.position < 0
+
+    @property
+    def place(self) -> int:
+        """The offset in `source` that people know it by."""
+        return self.offset if self.is_unparked else self.position
 
     @property
     def value(self) -> bytes | None:
@@ -100,13 +117,34 @@ class Record(Context):
         """What tells this event from all others: its id, or failing that its origin."""
         facts = self.facts
         if facts.id is not None:
-            return f"{len(facts.source)}:{facts.source}:{facts.id}"
-        origin = self.origin
-        return f"@{self.topic}/{origin.origin_topic_id or ''}/{self.partition}/{self.offset}"
+            source = facts.source
+            return f"ce:{len(source)}:{source}:{facts.id}" if source else f"id:{facts.id}"
+        topic_id = self.origin.origin_topic_id or ""
+        return f"at:{self.topic}:{topic_id}:{self.partition}:{self.offset}"
 
     @property
     def idempotency_key(self) -> str:
         return str(uuid.uuid5(_KEY_NAMESPACE, f"{self.source.consumer}/{self.identity}"))
+
+    @property
+    def db(self) -> Any:
+        if self.session is None:
+            raise SetupError(
+                "`ctx.db` needs `effect: database` in the definition, and TOWPATH_DATABASE_URL. "
+                "It lasts until the handler returns."
+            )
+        return self.session.handle
+
+    def publish(
+        self,
+        topic: str,
+        value: Any,
+        *,
+        key: bytes | str | None = None,
+        headers: Mapping[str, bytes | str | None] | Iterable[tuple[str, bytes | str | None]] = (),
+    ) -> None:
+        output = Outgoing(check_topic(topic), as_bytes(key), as_bytes(value), as_headers(headers))
+        self.source.outbox.add(self, output)
 
     def raw_headers(self) -> Headers:
         try:

@@ -1,16 +1,17 @@
 """A definition that has been checked against the code, and can run."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import pydantic
 
-from towpath.consumer import Consumer
 from towpath.definition import Definition
 from towpath.errors import SetupError
 from towpath.payloads import codec_for
 from towpath.payloads.codec import Codec
+from towpath.runtime.facilities import Facilities
 from towpath.runtime.pipeline import Pipeline
+from towpath.runtime.record import Source
 from towpath.wire.control import ControlRecord
 
 _FOR_PEOPLE = {"description", "owner", "observability", "max_pause_minutes"}
@@ -24,13 +25,13 @@ class Revision:
     pipeline: Pipeline
 
     @classmethod
-    def of(cls, consumer: Consumer, definition: Definition, number: int = 0) -> Self:
+    def of(cls, facilities: Facilities, definition: Definition, number: int = 0) -> Self:
         _check(definition)
         codec = codec_for(definition)
-        return cls(number, definition, codec, Pipeline(consumer, definition, codec))
+        return cls(number, definition, codec, Pipeline(definition, codec, facilities))
 
     @classmethod
-    def approved(cls, consumer: Consumer, record: ControlRecord) -> Self:
+    def approved(cls, facilities: Facilities, record: ControlRecord) -> Self:
         try:
             definition = Definition.model_validate(record.definition)
         except pydantic.ValidationError as error:
@@ -39,7 +40,15 @@ class Revision:
                 f"This version of towpath does not understand {places} in the definition. "
                 "Upgrade it."
             ) from error
-        return cls.of(consumer, definition, record.revision)
+        return cls.of(facilities, definition, record.revision)
+
+    def source(self, topic: str, topic_id: str, partition: int) -> Source:
+        definition = self.definition
+        role: Literal["source", "retry", "replay"] = "source"
+        if topic not in definition.topics:
+            role = "replay" if topic == definition.replay_topic else "retry"
+        names = (definition.name, definition.group_id, topic, topic_id)
+        return Source(*names, partition, role, self.codec, self.pipeline.outbox)
 
     def runs_like(self, other: "Revision") -> bool:
         """Whether they differ only in what people read, which is not worth a rebalance."""
@@ -58,5 +67,12 @@ def _check(definition: Definition) -> None:
         definition.poll_interval_ms < definition.session_timeout_ms
     ):
         raise SetupError("`maxPollIntervalMs` must be at least `sessionTimeoutMs`.")
-    if definition.idempotency.has_inbox or definition.idempotency.strategy == "version":
-        raise SetupError("This runtime has no inbox or version check. Choose another strategy.")
+    if definition.idempotency.strategy == "version" and not definition.ordering.sequence_field:
+        raise SetupError("The `version` strategy needs `ordering.sequenceField`.")
+    if definition.ack_mode == "transactional" and (
+        definition.needs_tables or definition.auto_commit
+    ):
+        raise SetupError(
+            "The transactional strategy relies on redelivery, so it goes with no inbox, sequence "
+            "field or auto commit. Use `ackMode: manual`, or remove those."
+        )

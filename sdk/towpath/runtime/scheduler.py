@@ -4,13 +4,14 @@ import heapq
 import itertools
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter, length_hint
 
-from towpath.definition import Definition
-from towpath.runtime.lanes import LANES, Lanes
+from towpath.definition import Definition, OrderScope
+from towpath.runtime.lanes import LANES, KeyLanes, Lanes
 from towpath.runtime.offsets import OffsetTracker
+from towpath.runtime.outbox import Outgoing
 from towpath.runtime.pace import CommitWindow, JobSize
 from towpath.runtime.record import Address, Record, Source
 
@@ -28,6 +29,14 @@ class Partition:
     lanes: Lanes
     job_size: JobSize
     window: CommitWindow | None
+    parked_lanes: Lanes = field(default_factory=KeyLanes)
+    """For records back from parking. Their key's lane may be closed by one that waits for them."""
+    unparked: dict[int, int] = field(default_factory=dict)
+    """The positions and sizes of those that have not settled."""
+    outputs: list[tuple[int, Outgoing]] = field(default_factory=list)
+    """Under the transactional strategy, what goes out with the commit of each offset."""
+    stopped_at: set[Record] = field(default_factory=set)
+    """While there is one, only retries and parked records start."""
     woken: deque["Job"] = field(default_factory=deque)
     holds: set[str] = field(default_factory=set)
     """Why no job may start: a pause, a shutdown, an unwritable dead-letter topic."""
@@ -59,6 +68,15 @@ class Job:
         self.cursor = iter(self.records)
 
     @property
+    def is_new(self) -> bool:
+        """Whether its records reach the pipeline for the first time."""
+        return not (self.is_retry or (self.records and self.records[0].is_unparked))
+
+    @property
+    def lanes(self) -> Lanes:
+        return self.partition.parked_lanes if self.records[0].is_unparked else self.partition.lanes
+
+    @property
     def current(self) -> Record:
         return self.records[max(0, len(self.records) - length_hint(self.cursor) - 1)]
 
@@ -68,7 +86,11 @@ class Scheduler:
         self._definition = definition
         self._concurrency = definition.concurrency
         self._fixed_size = definition.batch_size if whole_batches else None
-        self._spreads = definition.ordering.effective_scope != "partition"
+        # Output waits in memory for its offset's commit, so nothing may settle far ahead of that.
+        is_transactional = definition.ack_mode == "transactional"
+        self._scope: OrderScope = (
+            "partition" if is_transactional else definition.ordering.effective_scope
+        )
         self._shared_window = CommitWindow(definition.batch_size)
         self.partitions: dict[Address, Partition] = {}
         self.running: dict[Job, None] = {}
@@ -83,7 +105,7 @@ class Scheduler:
         partition = self.partitions[source.address] = Partition(
             source,
             OffsetTracker(start),
-            LANES[self._definition.ordering.effective_scope](),
+            LANES[self._scope](),
             JobSize(self._definition.batch_size),
             self._window(),
         )
@@ -95,7 +117,7 @@ class Scheduler:
                 return CommitWindow(1)
             case "partition":
                 return CommitWindow(self._definition.batch_size)
-            case "batch":
+            case "batch" | "transactional":
                 return self._shared_window
         return None
 
@@ -103,7 +125,7 @@ class Scheduler:
         """Drops a partition with all that waits in it. Its running jobs end unheeded."""
         partition.holds.add("removed")
         del self.partitions[partition.source.address]
-        self.unsettled -= len(partition.offsets)
+        self.unsettled -= len(partition.offsets) + len(partition.unparked)
         self._sleeping = [entry for entry in self._sleeping if entry[2].partition is not partition]
         self._early = [entry for entry in self._early if entry[2] is not partition]
         heapq.heapify(self._sleeping)
@@ -128,6 +150,12 @@ class Scheduler:
         else:
             partition.lanes.add(records)
             self.reconsider(partition)
+
+    def unpark(self, partition: Partition, record: Record) -> None:
+        partition.unparked[record.position] = len(record.message)
+        partition.parked_lanes.add([record])
+        self.unsettled += 1
+        self.reconsider(partition)
 
     def reconsider(self, partition: Partition) -> None:
         """Something has changed that may let a job of this partition start."""
@@ -157,9 +185,11 @@ class Scheduler:
             return None
         # A retry goes first, unless this is a probe: a record that has not failed tells more.
         if probe or not partition.woken:
-            share = self.unsettled // (self._concurrency if self._spreads else 1)
-            size = self._fixed_size or partition.job_size.next(share)
-            if records := partition.lanes.take(int(min(size, most))):
+            share = self.unsettled // (self._concurrency if self._scope != "partition" else 1)
+            size = int(min(self._fixed_size or partition.job_size.next(share), most))
+            if partition.unparked and (records := partition.parked_lanes.take(size)):
+                return Job(partition, records)
+            if not partition.stopped_at and (records := partition.lanes.take(size)):
                 return Job(partition, records)
         return partition.woken.popleft() if partition.woken else None
 
@@ -170,10 +200,10 @@ class Scheduler:
         del self.running[job]
         job.partition.running -= 1
         if job.records:
-            job.partition.lanes.release(job.records, unrun, kept)
+            job.lanes.release(job.records, unrun, kept)
         self.reconsider(job.partition)
 
-    def recall(self, job: Job, *, stepwise: bool) -> int:
+    def recall(self, job: Job, *, stepwise: Callable[[], bool]) -> int:
         """Takes back the records that a running job has not reached, and counts them.
 
         If it is `stepwise`, each record's effect is durable before the next starts. Then those
@@ -184,9 +214,9 @@ class Scheduler:
         job.recalled = True
         unrun = list(job.cursor)
         reached = job.records[: len(job.records) - len(unrun)]
-        kept = reached[-1:] if stepwise else reached
+        kept = reached[-1:] if stepwise() else reached
         self.settle(job.partition, reached[: len(reached) - len(kept)])
-        job.partition.lanes.release(job.records, unrun, kept)
+        job.lanes.release(job.records, unrun, kept)
         job.records = kept
         self.reconsider(job.partition)
         return len(unrun)
@@ -198,6 +228,8 @@ class Scheduler:
         partition.offsets.settle(map(_position, records))
         settled = before - len(partition.offsets)
         self.unsettled -= settled
+        if partition.unparked:
+            self.unsettled -= sum(partition.unparked.pop(r.position, -1) >= 0 for r in records)
         if partition.window:
             partition.window.uncommitted += settled
 
@@ -219,7 +251,7 @@ class Scheduler:
     def wake_early(self, partition: Partition, offset: int) -> None:
         """Wakes the job in which that record sleeps, if there is one."""
         for index, (_, ticket, job) in enumerate(self._sleeping):
-            if job.partition is partition and offset in map(_position, job.records):
+            if job.partition is partition and any(r.place == offset for r in job.records):
                 self._sleeping[index] = (-math.inf, ticket, job)
                 heapq.heapify(self._sleeping)
                 return

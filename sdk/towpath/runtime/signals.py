@@ -23,6 +23,7 @@ COUNTERS = {
     "records_received": ("Records that reached the pipeline.", BY_TYPE),
     "records_processed": ("Records with a final outcome.", (*BY_TYPE, "outcome")),
     "duplicates": ("Records skipped as already applied.", BY_TYPE),
+    "sequence_gaps": ("Records that came before an earlier one of their key.", ("topic",)),
     "acks": ("Records settled: `handled` here, or `forwarded` to a topic.", ("topic", "status")),
     "deserialization_failures": ("Records that were undecodable or invalid.", ("topic",)),
     "downstream_errors": ("Failures recognised as a dependency's outage.", ("topic",)),
@@ -42,6 +43,8 @@ GAUGES = {
     "in_flight_bytes": "The size of their values.",
     "busy_workers": "Handler calls running now.",
     "breaker_open": "1 while the breaker holds records back.",
+    "parked_keys": "Keys of this instance's partitions that wait for a missing event.",
+    "parked_records": "Records of its partitions that are parked.",
     "poll_idle_ratio": "The share of recent time spent waiting for Kafka to deliver.",
     "fetch_seconds": "The slowest broker's mean response time, its wait for data included.",
 }

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from towpath.consumer import Consumer
 from towpath.runtime.clients import Settings
 from towpath.runtime.clock import Clock
+from towpath.runtime.facilities import Facilities
 from towpath.runtime.problems import Problems
 from towpath.runtime.scheduler import Partition
 from towpath.runtime.signals import Signals
@@ -23,6 +24,7 @@ class Surroundings:
     desired: Callable[[], ControlRecord]
     watch: TopicWatch
     workers: Workers
+    facilities: Facilities
     signals: Signals
     problems: Problems
     clock: Clock

@@ -1,14 +1,18 @@
 """What becomes of a record that failed."""
 
+import math
 import random
 from typing import NamedTuple
 
 from towpath.definition import Definition
 from towpath.runtime.breaker import LONGEST_PROBE_SECONDS, Breaker
-from towpath.runtime.classify import class_name
-from towpath.runtime.pipeline import Failure
+from towpath.runtime.classify import DatabaseDown, class_name
+from towpath.runtime.result import Failure
+from towpath.runtime.screening import OutOfTurn, ParkingFull
 
 _JITTER = 0.2
+_RECHECK_SECONDS = 0.5
+_CONTENTION_SECONDS = 0.1
 
 
 class Wait(NamedTuple):
@@ -31,7 +35,9 @@ class DeadLetter(NamedTuple):
 
 
 class Stop(NamedTuple):
-    """Hold its whole partition until someone skips it."""
+    """Hold its whole partition, and look again after so many seconds, or when it is skipped."""
+
+    seconds: float = math.inf
 
 
 Verdict = Wait | Retry | DeadLetter | Stop
@@ -43,8 +49,18 @@ class Judge:
         self._retry_topics = definition.retry_topics
         self._breaker = breaker
 
-    def __call__(self, failure: Failure, now: float, *, together: bool, skipped: bool) -> Verdict:
+    def __call__(self, failure: Failure, now: float, *, together: bool) -> Verdict:
         record, route, error, kind = failure
+        skipped = record.skipped
+        if isinstance(error, OutOfTurn):
+            if not skipped:
+                return Stop(_RECHECK_SECONDS)
+            return DeadLetter("rejected") if isinstance(error, ParkingFull) else Wait(0, "gap")
+        if isinstance(error, DatabaseDown):
+            self._breaker.open(class_name(error.__cause__ or error), now)
+            return Wait(_RECHECK_SECONDS, "outage")
+        if kind == "contention":
+            return Wait(random.uniform(0, _CONTENTION_SECONDS), kind)
         others_work = self._breaker.worked_since(route.handler, record.failed_at)
         record.failed_at = now
         if record.failing_since is None:
@@ -82,7 +98,8 @@ class Judge:
         record = failure.record
         seconds = self._backoff(record.failures)
         record.raw_headers()  # Finds out whether a faithful copy can be made.
-        if not self._retry_topics or record.headers_lost or self._stops(failure):
+        must_stay = record.headers_lost or record.is_unparked or self._stops(failure)
+        if must_stay or not self._retry_topics:
             return Wait(seconds, reason)
         tier = min(record.failures, len(self._retry_topics))
         return Retry(self._retry_topics[tier - 1], seconds, reason)

@@ -4,10 +4,11 @@ import asyncio
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from towpath.consumer import is_async
 
+T = TypeVar("T")
 Work = Coroutine[Any, Any, None]
 
 
@@ -71,7 +72,10 @@ class Workers:
             self._on_crash(error)
 
 
-def run_to_end(work: Work) -> None:
+def run_to_end(work: Coroutine[Any, Any, T]) -> T:
     """Runs a coroutine that never suspends."""
-    for _ in work.__await__():
-        raise RuntimeError("plain handlers cannot suspend")
+    try:
+        work.send(None)
+    except StopIteration as end:
+        return cast("T", end.value)
+    raise RuntimeError("nothing that runs on a thread may suspend")

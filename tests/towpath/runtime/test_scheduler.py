@@ -16,7 +16,7 @@ PARTITIONS = st.integers(0, 1)
 def scheduler_for(**settings):
     definition = Definition.model_validate({"name": "c", "topic": "t", "groupId": "g", **settings})
     scheduler = Scheduler(definition, whole_batches=True)
-    sources = (Source("c", "g", "t", "", number, "source", None) for number in range(2))
+    sources = (Source("c", "g", "t", "", number, "source", None, None) for number in range(2))
     return scheduler, [scheduler.assign(source, 0) for source in sources]
 
 
@@ -94,7 +94,8 @@ class SchedulerModel(RuleBasedStateMachine):
     @precondition(lambda self: self.reached)
     @rule(data=st.data(), stepwise=st.booleans())
     def job_is_recalled(self, data, stepwise):
-        self.scheduler.recall(data.draw(st.sampled_from(list(self.reached))), stepwise=stepwise)
+        job = data.draw(st.sampled_from(list(self.reached)))
+        self.scheduler.recall(job, stepwise=lambda: stepwise)
 
     @rule(number=PARTITIONS)
     def pause_changes(self, number):

@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class TowpathConfig(AppConfig):
+    name = "towpath.django"
+    label = "towpath"

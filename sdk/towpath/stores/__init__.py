@@ -1,0 +1,1 @@
+"""The runtime's tables in the service's own PostgreSQL: the inbox, key positions, and parking."""

@@ -1,0 +1,96 @@
+"""The database at `TOWPATH_DATABASE_URL`, through psycopg, plain and async."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
+from psycopg.rows import tuple_row
+
+from towpath.errors import SetupError
+from towpath.stores.database import Database, Rows, Session
+
+_DEFAULTS = {
+    "application_name": "towpath",
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
+
+
+class _Session(Session):
+    def __init__(self, connection: Any) -> None:
+        self.handle = connection
+
+    async def query(self, sql: str, *parameters: Any) -> Rows:
+        cursor = self.handle.cursor(row_factory=tuple_row).execute(sql, parameters or None)
+        return cursor.fetchall() if cursor.rownumber is not None else ()
+
+    @property
+    def is_intact(self) -> bool:
+        return bool(self.handle.pgconn.transaction_status == TransactionStatus.INTRANS)
+
+
+class _AsyncSession(_Session):
+    async def query(self, sql: str, *parameters: Any) -> Rows:
+        cursor = await self.handle.cursor(row_factory=tuple_row).execute(sql, parameters or None)
+        return await cursor.fetchall() if cursor.rownumber is not None else ()
+
+
+class Postgres(Database):
+    """A transaction has a connection to itself, so there are as many as handlers run at once."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            self._settings: dict[str, Any] = {**_DEFAULTS, **conninfo_to_dict(url)}
+        except psycopg.ProgrammingError:
+            # The parser's message would quote the password.
+            message = "The database's address must look like postgresql://user:password@host/name."
+            raise SetupError(message) from None
+        self._url = url
+        self._idle: list[Any] = []
+
+    def for_async(self) -> Database:
+        return _AsyncPostgres(self._url)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Session]:
+        connection = None
+        try:
+            async with AsyncExitStack() as stack:
+                try:
+                    connection = self._idle.pop()
+                    session = await self._begin(connection, stack)
+                except (IndexError, psycopg.OperationalError):
+                    connection = await self._connect()
+                    session = await self._begin(connection, stack)
+                yield session
+        finally:
+            if connection and connection.pgconn.transaction_status == TransactionStatus.IDLE:
+                self._idle.append(connection)
+            elif connection:
+                connection.pgconn.finish()
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().pgconn.finish()
+
+    async def _connect(self) -> Any:
+        return psycopg.connect(autocommit=True, **self._settings)
+
+    async def _begin(self, connection: Any, stack: AsyncExitStack) -> Session:
+        stack.enter_context(connection.transaction())
+        return _Session(connection)
+
+
+class _AsyncPostgres(Postgres):
+    async def _connect(self) -> Any:
+        return await psycopg.AsyncConnection.connect(autocommit=True, **self._settings)
+
+    async def _begin(self, connection: Any, stack: AsyncExitStack) -> Session:
+        await stack.enter_async_context(connection.transaction())
+        return _AsyncSession(connection)
