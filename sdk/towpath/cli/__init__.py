@@ -2,10 +2,12 @@
 
 import click
 
+from towpath.cli.lab import lab
+from towpath.cli.migrate import migrate
 from towpath.cli.review import review
 from towpath.cli.run import run
 
 
-@click.group(commands=[run, review])
+@click.group(commands=[run, review, migrate, lab])
 def main() -> None:
     """Run and review Kafka consumers."""
