@@ -29,3 +29,13 @@ def read_definitions(file: Path) -> list[Definition]:
     except pydantic.ValidationError as error:
         found = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
         raise DefinitionError(f"{file}: {'; '.join(found)}") from error
+
+
+def definition_named(name: str, file: Path) -> Definition:
+    definitions = {definition.name: definition for definition in read_definitions(file)}
+    if name not in definitions:
+        raise DefinitionError(
+            f"The code is for {name}, but {file} defines {', '.join(definitions)}. "
+            "Make the names agree."
+        )
+    return definitions[name]

@@ -11,7 +11,7 @@ import click
 from towpath.consumer import Consumer
 from towpath.definition import Definition
 from towpath.errors import SetupError
-from towpath.files import DefinitionError, read_definitions
+from towpath.files import DefinitionError, definition_named
 from towpath.review import review
 
 
@@ -108,13 +108,7 @@ def load_consumer(target: str) -> Consumer:
 
 def _approved_by_review(file: Path, consumer: Consumer) -> Definition:
     """With no second person to approve it, a definition must at least pass the review."""
-    definitions = {definition.name: definition for definition in read_definitions(file)}
-    if consumer.name not in definitions:
-        raise SetupError(
-            f"The code is for {consumer.name}, but {file} defines {', '.join(definitions)}. "
-            "Make the names agree."
-        )
-    definition = definitions[consumer.name]
+    definition = definition_named(consumer.name, file)
     if blocking := review(definition).blocking:
         reasons = "".join(f"\n- {item.evidence} {item.fix}" for item in blocking)
         raise SetupError(f"The review blocks {consumer.name}:{reasons}")

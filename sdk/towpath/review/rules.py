@@ -86,6 +86,20 @@ def idempotent_effect(definition: Definition, _: Evidence) -> Answer:
     )
 
 
+@asks("Does the commit strategy fit the idempotency?")
+def transactional_commits(definition: Definition, _: Evidence) -> Answer:
+    if definition.ack_mode != "transactional":
+        return Answer(Status.PASSED, "Offsets are not committed in Kafka transactions.")
+    if definition.needs_tables or definition.idempotency.strategy == "version":
+        return Answer(
+            Status.BLOCKING,
+            "Offsets commit in Kafka transactions, beside an inbox, a version check or parking.",
+            "After an abort the redelivery is skipped as done, and its output is lost.",
+            "Use `ackMode: manual`, under which output may repeat but is never lost.",
+        )
+    return Answer(Status.PASSED, "Output and offsets commit together, and nothing skips a record.")
+
+
 @asks("Do retries keep the declared order?")
 def ordered_retries(definition: Definition, _: Evidence) -> Answer:
     if not definition.ordering.is_declared:

@@ -85,14 +85,17 @@ class Keeper:
                 most_bytes=self._bytes_to_spare(owned),
             )
             gaps = await self._gaps(session, owned)
+            skipped = [skip for skip in map(_as_skip, gaps) if skip in engine.skips]
+            for skip in skipped:
+                await parking.skip_gap(session, self._name, skip)
         with engine.lock:
             engine.dead_rows -= dead
             for row, parked in found:
                 address = (parked.stamp.origin_topic or "", parked.stamp.origin_partition or 0)
                 if (partition := owned.get(address)) and engine.scheduler.owns(partition):
                     engine.scheduler.unpark(partition, _record(row, parked, partition))
-        self._report(gaps)
-        return bool(found)
+        self._report(gaps[:MOST_OF_A_KIND])
+        return bool(found or skipped)
 
     def _bytes_to_spare(self, owned: dict[Address, Partition]) -> int:
         with self._engine.lock:
@@ -102,11 +105,7 @@ class Keeper:
     async def _gaps(self, session: Session, owned: dict[Address, Partition]) -> list[parking.Gap]:
         gaps, records = await parking.gaps(session, self._name, owned)
         self._engine.gauges = {"parked_keys": len(gaps), "parked_records": records}
-        for gap in gaps:
-            skip = Skip(topic=gap.topic, partition=gap.partition, offset=gap.offset)
-            if skip in self._engine.skips:
-                await parking.skip_gap(session, self._name, skip)
-        return gaps[:MOST_OF_A_KIND]
+        return gaps
 
     def _report(self, gaps: list[parking.Gap]) -> None:
         for gap in self._reported.difference(gaps):
@@ -120,6 +119,10 @@ class Keeper:
             )
             address = (gap.topic, gap.partition)
             self._problems.raise_("gap", summary, address, offset=gap.offset, about=gap)
+
+
+def _as_skip(gap: parking.Gap) -> Skip:
+    return Skip(topic=gap.topic, partition=gap.partition, offset=gap.offset)
 
 
 def _record(row: int, parked: parking.Parked, partition: Partition) -> Record:

@@ -62,6 +62,13 @@ async def check(database: Database) -> None:
         )
 
 
+async def forget(database: Database, consumer: str) -> None:
+    """Removes all that is kept for a consumer."""
+    async with database.transaction() as session:
+        for table in ("towpath_inbox", "towpath_keys", "towpath_parked"):
+            await session.query(f"DELETE FROM {table} WHERE consumer = %s", consumer)
+
+
 async def _version(session: Session) -> int:
     if not (await session.query("SELECT to_regclass('towpath_schema') IS NOT NULL"))[0][0]:
         return 0

@@ -26,7 +26,8 @@ class Pause(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
 
 
 class Skip(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
-    """A record that holds up its partition: try it once more, and dead-letter it if it fails."""
+    """A record that holds up its partition: try it once more, and dead-letter it if it fails. If
+    it waits for an earlier event of its key, stopped or parked, give up on that event instead."""
 
     topic: str
     partition: int
@@ -40,7 +41,7 @@ class ControlRecord(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     """Rises with every change. Instances obey the highest that they have seen."""
     revision: int
     definition: dict[str, Any]
-    """The approved revision, as `Definition.as_data()` gives it."""
+    """The approved revision, as `Definition.as_brief_data()` gives it."""
     pauses: tuple[Pause, ...] = ()
     skips: tuple[Skip, ...] = ()
 

@@ -72,7 +72,7 @@ class Rig:
         self.topic = unique("topic")
         self.consumer = Consumer(self.name)
         self.instances, self.processes = [], []
-        self.definition = None
+        self.definition = self.database_url = None
         self._version = self._revision = 0
         self._has_topic = False
 
@@ -111,7 +111,8 @@ class Rig:
         self.kafka.produce(CONTROL_TOPIC, [{"key": self.name, "value": record.encode()}])
 
     def start(self, consumer=None, **environment):
-        environment = Environment({"bootstrap.servers": self.kafka.bootstrap}, **environment)
+        kafka = {"bootstrap.servers": self.kafka.bootstrap}
+        environment = Environment(kafka, database_url=self.database_url, **environment)
         alone = None if self._revision else self.definition
         self.instances.append(Running(consumer or self.consumer, environment, alone).start())
         return self.instances[-1]
@@ -140,12 +141,16 @@ class Rig:
             file = self.folder / f"{module}.yaml"
             file.write_text(json.dumps({"kafkaConsumer": {"consumers": {data.pop("name"): data}}}))
             options = ("--definition", str(file), *options)
+        addresses = {
+            "KAFKA_BOOTSTRAP_SERVERS": self.kafka.bootstrap,
+            "TOWPATH_DATABASE_URL": self.database_url or "",
+        }
         log = self.folder / f"{module}.log"
         with log.open("wb") as output:
             process = subprocess.Popen(
                 [Path(sys.executable).with_name("towpath"), "run", f"{module}:consumer", *options],
                 cwd=self.folder,
-                env=os.environ | {"KAFKA_BOOTSTRAP_SERVERS": self.kafka.bootstrap} | environment,
+                env=os.environ | addresses | environment,
                 stdout=output,
                 stderr=output,
             )
