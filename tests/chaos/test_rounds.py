@@ -1,4 +1,4 @@
-"""Short rounds. Between them they have every fault, group protocol and kind of handler."""
+"""Short rounds. Between them they have every fault, protocol, handler and commit strategy."""
 
 from dataclasses import replace
 
@@ -14,7 +14,9 @@ from tests.support.servers import running
 ROUNDS = {
     "default": [faults.sigstop, faults.sigterm, faults.broker_kill],
     "kip-848": [faults.join, faults.leave, faults.broker_restart],
-    "eager": [faults.sigkill, faults.sigkill_in_a_rebalance],
+    "eager": [faults.sigkill_in_a_rebalance],
+    "each-record": [faults.sigterm],
+    "static": [faults.sigkill],
 }
 
 
@@ -26,7 +28,8 @@ def broker(tmp_path_factory):
 
 @pytest.mark.parametrize(("setup", "kinds"), ROUNDS.items(), ids=ROUNDS)
 def test_nothing_lost_and_progress_resumes_through_faults(broker, tmp_path, setup, kinds):
-    history = Round(broker, tmp_path, SETUPS[setup], seed=1).run(12_000, len(kinds), kinds)
+    records = 1000 if SETUPS[setup].ack_mode == "record" else 5000 * len(kinds)
+    history = Round(broker, tmp_path, SETUPS[setup], seed=1).run(records, len(kinds), kinds)
     assert findings(history) == {}
     poison = {history.events[number].kind for number in history.dead_letters}
     assert poison == {"undecodable", "rejected", "failing"}
