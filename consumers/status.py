@@ -10,13 +10,13 @@ from consumers.pauses.effect import effect_of
 from consumers.pauses.models import Pause
 from consumers.registry.models import Consumer
 from consumers.telemetry.models import Instance
-from consumers.telemetry.problems import troubles_of
+from consumers.telemetry.problems import parking_of, troubles_of
 from controlplane.clusters.models import FRESH_FOR
 from controlplane.wording import count, span
 
 STATES = (
-    *("overdue", "down", "held", "unknown", "behind", "outdated", "failing", "pausing"),
-    *("paused", "waiting", "blocked", "in-review", "draft", "not-started", "healthy"),
+    *("overdue", "down", "held", "unknown", "behind", "outdated", "parked", "failing"),
+    *("pausing", "paused", "waiting", "blocked", "in-review", "draft", "not-started", "healthy"),
 )
 """In order of urgency."""
 
@@ -75,7 +75,7 @@ def _pauses(consumer: Consumer) -> Iterator[Status]:
 
 
 def _problems(consumer: Consumer) -> Iterator[Status]:
-    troubles = troubles_of(consumer)
+    troubles = [trouble for trouble in troubles_of(consumer) if trouble.state != "parked"]
     if troubles and (troubles[0].state == "held" or not consumer.group.members):
         more = f" And {count(len(troubles) - 1, 'more problem')}." if troubles[1:] else ""
         yield Status("held", troubles[0].problem.summary + more)
@@ -107,7 +107,14 @@ def _progress(consumer: Consumer) -> Iterator[Status]:
             f"behind, with {worst.lag / (group.lag or worst.lag):.0%} of the lag.",
         )
     for trouble in troubles_of(consumer):
-        yield Status(trouble.state, trouble.problem.summary)
+        if trouble.state != "parked":
+            yield Status(trouble.state, trouble.problem.summary)
+    if (parking := parking_of(consumer)) and parking.keys:
+        yield Status(
+            "parked",
+            f"{count(parking.keys, 'key')} parked behind a missing event, with "
+            f"{count(parking.records, 'record')} waiting.",
+        )
     if letters := consumer.open_dead_letters:
         yield Status("failing", f"{count(letters, 'dead letter')} waiting for a decision.")
     if obstacle := consumer.publish_obstacle:

@@ -14,7 +14,7 @@ from consumers.pauses.effect import effect_of
 from consumers.registry.filters import CONSUMERS, ConsumerFilter
 from consumers.skips import services as skips
 from consumers.status import status_of, with_readings
-from consumers.telemetry.problems import Trouble, troubles_of
+from consumers.telemetry.problems import Trouble, parking_of, troubles_of
 from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.models import Team, User
 from controlplane.accounts.policy import Permission, refusal, refusal_everywhere
@@ -72,6 +72,7 @@ def overview(request: HttpRequest, name: str) -> HttpResponse:
             for trouble in troubles[:_TROUBLES]
         ],
         "more_troubles": len(troubles[_TROUBLES:]),
+        "parking": parking_of(consumer),
         "pauses": [(pause, effect_of(pause)) for pause in consumer.pauses.all()],
         "readings": [r for r in readings if r.topic in sources or r.lag != 0],
         "lag_scale": max([TRICKLE, *(reading.lag or 0 for reading in readings)]),

@@ -19,8 +19,8 @@ register.filter("span", wording.span)
 _TONES = {
     "bad": "blocked blocking down failed failed-again held overdue unreachable",
     "warn": "asked behind failing open pausing sent-back silent unconfirmed unknown warning "
-    "outdated self-approved",
-    "busy": "in-effect in-replay in-review parked paused pending sending sent starting waiting",
+    "outdated parked self-approved",
+    "busy": "in-effect in-replay in-review paused pending sending sent starting waiting",
     "good": "active applied approved duplicate healthy passed reachable resolved running",
 }
 _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.split()}

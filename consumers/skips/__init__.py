@@ -1,1 +1,1 @@
-"""Skips: the way past a record at which a stop policy holds a partition."""
+"""Skips: the way past a record that stops its partition, or a gap that parks its key."""

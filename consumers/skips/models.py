@@ -14,8 +14,10 @@ class Skip(models.Model):
     reason = models.TextField()
     asked_by = models.ForeignKey(User, models.PROTECT, related_name="+")
     asked_at = models.DateTimeField(default=timezone.now)
+    control_version = models.BigIntegerField(default=0)
+    """The first version of the control record that holds it."""
     passed_at = models.DateTimeField(null=True)
-    """When the group's commit was seen beyond the record. Until then instances are told of it."""
+    """When the record was seen to hold nothing up. Until then instances are told of the skip."""
 
     class Meta:
         constraints = [

@@ -12,7 +12,7 @@ from controlplane.clusters.models import Cluster
 from controlplane.errors import Conflict
 
 
-def stop_at(consumer: Consumer, topic: str, partition: int, offset: int) -> Trouble | None:
+def trouble_at(consumer: Consumer, topic: str, partition: int, offset: int) -> Trouble | None:
     record = (topic, partition, offset)
     return next((found for found in troubles_of(consumer) if found.skippable == record), None)
 
@@ -23,8 +23,8 @@ def obstacle(consumer: Consumer, topic: str, partition: int, offset: int) -> str
     if earlier := open_skips.filter(topic=topic, partition=partition, offset=offset).first():
         waiting = consumer.publish_obstacle or ""
         return f"{earlier.asked_by} has asked to skip this record. {waiting}".strip()
-    if not stop_at(consumer, topic, partition, offset):
-        return "No running instance is stopped at this record."
+    if not trouble_at(consumer, topic, partition, offset):
+        return "No running instance is stopped or parked at this record."
     return None
 
 
@@ -36,10 +36,15 @@ def skip(
     require(actor, Permission.OPERATE, consumer.team)
     if problem := obstacle(consumer, topic, partition, offset):
         raise Conflict(problem)
-    made = consumer.skips.create(
-        topic=topic, partition=partition, offset=offset, reason=reason, asked_by=actor
-    )
     control.announce(consumer)
+    made = consumer.skips.create(
+        topic=topic,
+        partition=partition,
+        offset=offset,
+        reason=reason,
+        asked_by=actor,
+        control_version=consumer.control_version,
+    )
     timeline.note(consumer, "skip", f"{actor} asked to skip {made.place}: {reason}")
     chain.append(actor, "skip.asked", made, consumer=consumer.name, reason=reason)
     return made
@@ -48,9 +53,25 @@ def skip(
 def end_passed_skips(cluster: Cluster) -> None:
     waiting = Skip.objects.filter(consumer__cluster=cluster, passed_at=None)
     for found in waiting.select_related("consumer__group"):
-        commits = {(r.topic, r.partition): r.committed for r in found.consumer.group.readings}
-        if (commits.get((found.topic, found.partition)) or 0) > found.offset:
+        if _has_passed(found):
             _end(found)
+
+
+def _has_passed(asked: Skip) -> bool:
+    """The commit alone does not tell: it moves past a record as soon as that is parked. So the
+    partition's owner must also have seen the skip, and report the record no longer."""
+    consumer, address = asked.consumer, (asked.topic, asked.partition)
+    reading = next((r for r in consumer.group.readings if (r.topic, r.partition) == address), None)
+    if reading is None or (reading.committed or 0) <= asked.offset:
+        return False
+    owner = consumer.instances.filter(name=reading.owner).first()
+    return bool(
+        owner
+        and owner.is_live
+        and owner.report.control_version >= asked.control_version
+        and any((state.topic, state.partition) == address for state in owner.report.partitions)
+        and not trouble_at(consumer, *address, asked.offset)
+    )
 
 
 @transaction.atomic

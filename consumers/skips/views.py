@@ -12,7 +12,7 @@ from controlplane.pages import posted
 
 
 class SkipForm(forms.Form):
-    reason = ProseField(help_text="Why later records may go ahead of this one.")
+    reason = ProseField(help_text="Why the records that wait may go ahead.")
 
 
 def skip(request: HttpRequest, name: str, **place: Any) -> HttpResponse:
@@ -22,9 +22,12 @@ def skip(request: HttpRequest, name: str, **place: Any) -> HttpResponse:
         with refusals_on(form):
             services.skip(actor=actor_of(request), consumer=consumer, **place, **form.cleaned_data)
             return redirect(consumer)
+    trouble = services.trouble_at(consumer, **place)
     context |= place | {
         "form": form,
-        "stop": services.stop_at(consumer, **place),
+        "trouble": trouble,
+        "what": "gap" if trouble and trouble.problem.kind == "gap" else "record",
+        "is_sequenced": bool(consumer.definition.ordering.sequence_field),
         "refusal": services.obstacle(consumer, **place) or context["operate_refusal"],
     }
     return render(request, "consumers/skip_form.html", context)

@@ -1,12 +1,16 @@
 """The problems that a consumer's running instances report now."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from consumers.registry.models import Consumer
 from towpath.wire.report import Problem
 
-_KINDS = ("stopped", "out-of-range", "unwritable", "kafka", "outage", "stuck", "revision")
+_KINDS = ("stopped", "out-of-range", "unwritable", "kafka", "outage", "stuck", "revision", "gap")
 """In order of urgency: first those that never pass by themselves. A newer runtime's come before."""
+
+_STATES = {"revision": "outdated", "gap": "parked"}
+"""These hold no partition up: the last revision goes on, and so do other keys."""
 
 
 @dataclass(frozen=True)
@@ -20,8 +24,20 @@ class Trouble:
 
     @property
     def state(self) -> str:
-        """A revision that cannot run holds nothing up: the one before it goes on."""
-        return "outdated" if self.problem.kind == "revision" else "held"
+        return _STATES.get(self.problem.kind, "held")
+
+
+class Parking(NamedTuple):
+    keys: int
+    records: int
+
+
+def parking_of(consumer: Consumer) -> Parking | None:
+    """None while no instance says. Each counts for its own partitions, and names only a few."""
+    reported = (i.report.gauges for i in consumer.instances.all() if i.is_live)
+    if not (gauges := [found for found in reported if "parked_keys" in found]):
+        return None
+    return Parking(*(sum(int(g.get(f"parked_{n}", 0)) for g in gauges) for n in Parking._fields))
 
 
 def troubles_of(consumer: Consumer) -> list[Trouble]:
@@ -38,8 +54,11 @@ def troubles_of(consumer: Consumer) -> list[Trouble]:
 
 def _skippable(consumer: Consumer, problem: Problem) -> tuple[str, int, int] | None:
     match problem:
-        case Problem(kind="stopped", topic=str(topic), partition=int(number), offset=int(offset)):
-            if topic in consumer.definition.subscribed_topics:
+        case Problem(topic=str(topic), partition=int(number), offset=int(offset)):
+            if (
+                problem.kind in ("stopped", "gap")
+                and topic in consumer.definition.subscribed_topics
+            ):
                 return topic, number, offset
     return None
 

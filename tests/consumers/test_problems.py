@@ -12,9 +12,10 @@ from controlplane.audit.models import AuditEvent
 from tests.consumers.test_lag import reading
 from tests.controlplane.world import STARTED
 from towpath.wire.control import Skip
-from towpath.wire.report import Problem
+from towpath.wire.report import PartitionState, Problem
 
 PLACE = {"topic": "orders", "partition": 0, "offset": 5}
+OWNED = [PartitionState(topic="orders", partition=0)]
 
 
 def problem(kind, **place):
@@ -70,6 +71,7 @@ def test_problems_are_merged_and_ranked_and_go_when_their_instance_falls_silent(
 def test_a_skip_is_published_until_the_commit_has_passed_it_and_is_on_the_record(world):
     consumer = running(world, problem("stopped", **PLACE))
     assert skip(world, consumer).status_code == 201
+    world.report(consumer, 2, control_version=2, partitions=OWNED)
     for committed, skips, version in [(5, (Skip(**PLACE),), 2), (6, (), 3), (7, (), 3)]:
         world.observe(consumer, [reading(owner="one", committed=committed, end=9)])
         end_passed_skips(world.cluster)
@@ -80,6 +82,46 @@ def test_a_skip_is_published_until_the_commit_has_passed_it_and_is_on_the_record
         ("on-call", "skip.asked", "A test order"),
         ("", "skip.passed", ""),
     ]
+
+
+def parked(world):
+    ordering = {"key": "order_id", "sequenceField": "number"}
+    consumer = world.approved(ordering=ordering)
+    world.observe(consumer, [reading(owner="one", committed=9, end=9)])
+    gauges = {"parked_keys": 30, "parked_records": 70}
+    world.report(consumer, problems=[problem("gap", **PLACE)], partitions=OWNED, gauges=gauges)
+    return consumer
+
+
+def test_parked_keys_are_counted_over_instances_and_the_page_leads_to_skipping_a_gap(world):
+    consumer = parked(world)
+    world.report(consumer, 1, "two", gauges={"parked_keys": 1, "parked_records": 2})
+    sentence = "31 keys parked behind a missing event, with 72 records waiting."
+    assert shown(world, consumer)["status"] == {"state": "parked", "sentence": sentence}
+    on_call, url = world.browser(world.on_call), f"/consumers/{consumer}/skip/orders/0/5/"
+    assert sentence in on_call.get("/").text
+    assert url in on_call.get(consumer.get_absolute_url()).text
+    form = on_call.get(url).text
+    assert ("Skip gap" in form, "cannot be undone" in form, "once more" in form) == (1, 1, 0)
+    on_call.post(url, {"reason": "It was never sent"})
+    assert record_of(Consumer.objects.get()).skips == (Skip(**PLACE),)
+
+
+def test_a_gaps_skip_outlasts_the_commit_until_its_owner_has_seen_it_and_the_gap_is_gone(world):
+    consumer = parked(world)
+    assert skip(world, consumer).status_code == 201
+    seen = {"control_version": 2, "partitions": OWNED}
+    reports = [
+        seen | {"problems": [problem("gap", **PLACE)]},
+        seen | {"control_version": 1},
+        seen | {"partitions": []},
+        seen | {"state": "stopped"},
+        seen,
+    ]
+    for sequence, report in enumerate(reports, 2):
+        world.report(consumer, sequence, **report)
+        end_passed_skips(world.cluster)
+        assert bool(consumer.skips.get().passed_at) == (report is seen)
 
 
 def test_the_page_leads_from_a_stop_to_its_skip_and_says_who_may_not(world):
