@@ -8,8 +8,18 @@ from controlplane.stack.files import write_private
 _FILE = Path("catalogue.json")
 
 
+class UnknownProduct(LookupError):
+    pass
+
+
 def shelves() -> dict[str, str]:
     return dict(json.loads(_FILE.read_bytes())) if _FILE.exists() else {}
+
+
+def shelf_of(sku: str) -> str:
+    if not (shelf := shelves().get(sku)):
+        raise UnknownProduct(f"{sku} has not reached the warehouse's catalogue yet")
+    return shelf
 
 
 def next_sku() -> str:

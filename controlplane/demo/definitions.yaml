@@ -62,6 +62,19 @@ kafkaConsumer:
       maxPollRecords: 10
       sessionTimeoutMs: 10000
 
+    stock-book:
+      description: Books each movement of goods in the warehouse's database, once and in order.
+      topic: shop.movements
+      groupId: stock-book
+      owner: { team: fulfilment, contact: "#warehouse-systems" }
+      effect: database
+      idempotency: { strategy: inbox, retentionDays: 1 }
+      ordering: { key: sku, sequenceField: number, firstSequence: 1, maxParked: 1000 }
+      payload: *envelope
+      errorHandling: *quick-retries
+      concurrency: 2
+      sessionTimeoutMs: 10000
+
     best-sellers:
       description: Counts orders in batches, for the front page's list of best sellers.
       topic: shop.orders

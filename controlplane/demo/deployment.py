@@ -14,7 +14,10 @@ _UNPUBLISHED = ("unknown", "waiting")
 
 
 class Deployment:
-    def __init__(self, stack: Supervisor, company: Company, folder: Path) -> None:
+    def __init__(
+        self, stack: Supervisor, company: Company, folder: Path, database_url: str
+    ) -> None:
+        self._database_url = database_url
         self._stack, self._company, self._folder = stack, company, folder
         self._owner = company.client("owner")
         self._began = datetime.now(UTC)
@@ -49,6 +52,8 @@ class Deployment:
             "TOWPATH_APP_VERSION": "1.4.0",
             "no_proxy": "*",
         }
+        if service.has_database:
+            env["TOWPATH_DATABASE_URL"] = self._database_url
         command = [*PYTHON, "towpath", "run", f"controlplane.demo.{service.target}"]
         for number in range(1, service.instances + 1):
             name = f"{service.name}-{number}"

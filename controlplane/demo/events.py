@@ -49,9 +49,18 @@ class StockCounted(Event, tag="stock.counted"):
     on_hand: int
 
 
+class GoodsMoved(Event, tag="goods.moved"):
+    topic = "shop.movements"
+
+    sku: str
+    number: int
+    change: int
+
+
 PARTITIONS = {
     OrderPlaced.topic: 6,
     PaymentAuthorised.topic: 4,
     SaleCompleted.topic: 3,
     StockCounted.topic: 6,
+    GoodsMoved.topic: 3,
 }

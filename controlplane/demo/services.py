@@ -16,6 +16,7 @@ class Service:
     target: str | None = None
     instances: int = 1
     approved: bool = True
+    has_database: bool = False
 
 
 SERVICES = (
@@ -24,6 +25,7 @@ SERVICES = (
     Service("ledger-export", "Lets finance close the day on time.", "payments:ledger"),
     Service("pick-lists", "Lets picking start as orders arrive.", "fulfilment:pick_lists"),
     Service("stock-levels", "Keeps the warehouse system in step.", "fulfilment:stock_levels"),
+    Service("stock-book", "Replaces the stock cards.", "fulfilment:stock_book", has_database=True),
     Service("best-sellers", "For the new front page.", "storefront:best_sellers"),
     Service(
         "order-emails", "Takes mail out of checkout.", "storefront:order_emails", approved=False

@@ -15,6 +15,7 @@ from controlplane.demo.company import LOGINS, Company, set_up_company
 from controlplane.demo.deployment import Deployment
 from controlplane.demo.events import PARTITIONS
 from controlplane.demo.traffic import CATALOGUE_DELAY_SECONDS
+from controlplane.demo.warehouse import set_up_warehouse
 from controlplane.stack import ports
 from controlplane.stack.errors import StackError
 from controlplane.stack.files import private_folder, towpath_home, write_private
@@ -32,6 +33,7 @@ _TOUR = f"""\
 Things to try. Once you have signed in, the bar above each page switches logins.
   pick-lists      fails on a product that reaches the catalogue {CATALOGUE_DELAY_SECONDS} s late.
                   As on-call, replay its dead letters; as reviewer, approve; see them handled.
+  stock-book      fails on the same product, and parks its later movements. A replay frees them.
   invoice-writer  fails in three ways that no replay cures.
   ledger-export   stops a partition at each refund. As on-call, skip the record.
   stock-levels    falls behind on one partition in each flash sale. As on-call, pause it.
@@ -42,6 +44,7 @@ Things to try. Once you have signed in, the bar above each page switches logins.
 def start_demo(stack: Supervisor) -> None:
     kafka = in_background(lambda: _start_kafka(stack))
     product = start_product(stack, demo=True)
+    warehouse = in_background(lambda: set_up_warehouse(stack, product))
     company = set_up_company(product, kafka.result())
     services.register(company)
     stack.progress("The shop's teams and consumers are registered")
@@ -51,7 +54,7 @@ def start_demo(stack: Supervisor) -> None:
     env = {"KAFKA_BOOTSTRAP_SERVERS": company.kafka}
     stack.watch(stack.clients.start("Traffic", traffic, env=env, cwd=shop), vital=False)
 
-    deployment = Deployment(stack, company, shop)
+    deployment = Deployment(stack, company, shop, warehouse.result())
     # People may have changed a consumer so that it cannot start. They need the pages to mend it.
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while not (deployment.advance() and deployment.has_reported()) and time.monotonic() < deadline:

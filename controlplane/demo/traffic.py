@@ -9,6 +9,7 @@ import random
 import secrets
 import time
 import uuid
+from pathlib import Path
 
 import msgspec
 from confluent_kafka import Producer
@@ -16,17 +17,20 @@ from confluent_kafka import Producer
 from controlplane.demo import catalogue
 from controlplane.demo.events import (
     Event,
+    GoodsMoved,
     Line,
     OrderPlaced,
     PaymentAuthorised,
     SaleCompleted,
     StockCounted,
 )
+from controlplane.stack.files import write_private
 
 CATALOGUE_DELAY_SECONDS = 20
 
 _ORDERS_PER_SECOND = 4
 _FIRST_PRODUCTS = 48
+_MOVED = Path("movements")
 _PLACES = (("BE", "Gent"), ("DE", "Köln"), ("FR", "Lyon"), ("IE", "Cork"), ("NL", "Utrecht"))
 
 
@@ -40,7 +44,8 @@ class Shop:
         self._products = list(catalogue.shelves())[:_FIRST_PRODUCTS]
 
     async def run(self) -> None:
-        await asyncio.gather(self.trade(), self.flash_sales(), self.launches(), self.mishaps())
+        doings = (self.trade, self.flash_sales, self.launches, self.mishaps, self.movements)
+        await asyncio.gather(*(doing() for doing in doings))
 
     async def trade(self) -> None:
         while True:
@@ -61,9 +66,22 @@ class Shop:
         while True:
             for _ in range(5):
                 self._order([catalogue.next_sku()])
+            for number in (1, 2, 3):
+                self._move(catalogue.next_sku(), number)
             await asyncio.sleep(CATALOGUE_DELAY_SECONDS)
             catalogue.add_next_product()
             await asyncio.sleep(600)
+
+    async def movements(self) -> None:
+        """Each product in turn. The count is kept only once the broker has the movement, so that
+        a restart may repeat a number but leaves none out."""
+        moved = int(_MOVED.read_text()) if _MOVED.exists() else 0
+        while True:
+            rounds, index = divmod(moved, len(self._products))
+            self._move(self._products[index], rounds + 1)
+            await asyncio.to_thread(self._producer.flush)
+            write_private(_MOVED, str(moved := moved + 1))
+            await asyncio.sleep(1)
 
     async def mishaps(self) -> None:
         kinds = (self._sell_abroad, self._refund_as_a_sale, self._sell_at_the_old_till)
@@ -85,6 +103,11 @@ class Shop:
 
     def _count(self, sku: str, *, on_hand: int) -> None:
         self._send(StockCounted(_event_id(), sku, on_hand), sku, "warehouse")
+
+    def _move(self, sku: str, number: int) -> None:
+        """A delivery, then two picks."""
+        change = 24 if number % 3 == 1 else -12
+        self._send(GoodsMoved(f"{sku}-{number}", sku, number, change), sku, "warehouse")
 
     def _sell_abroad(self) -> None:
         sale = _sale("PT", "Porto")

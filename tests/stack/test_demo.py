@@ -1,5 +1,7 @@
+import json
 import stat
 
+import psycopg
 import pytest
 
 from controlplane.demo.client import Client
@@ -37,6 +39,7 @@ def test_the_demo_shows_each_trouble_and_a_second_start_adds_nothing(towpath_ser
         "payment-capture": "healthy",
         "best-sellers": "healthy",
         "pick-lists": "failing",
+        "stock-book": "parked",
         "ledger-export": "held",
         "stock-levels": "behind",
     }.items():
@@ -55,12 +58,15 @@ def test_the_demo_shows_each_trouble_and_a_second_start_adds_nothing(towpath_ser
     waiting = reviewer.get("consumers/order-emails/")["approval"]
     reviewer.post(f"approvals/{waiting['id']}/approve/")
     until(lambda: "SKU-1049" in (home / "demo/shop/catalogue.json").read_text(), 60)
-    replay = on_call.post(
-        "replays/", consumer="pick-lists", filter={}, reason="It is in the catalogue."
-    )
-    reviewer.post(f"approvals/{replay['approval']['id']}/approve/")
-    for name in ("pick-lists", "order-emails"):
+    for name in ("pick-lists", "stock-book"):
+        replay = on_call.post("replays/", consumer=name, filter={}, reason="It is catalogued.")
+        reviewer.post(f"approvals/{replay['approval']['id']}/approve/")
+    for name in ("pick-lists", "stock-book", "order-emails"):
         until(lambda: state_of(on_call, name) == "healthy", 60, f"{name} to be healthy")  # noqa: B023
+    url = json.loads((home / "environment.json").read_text())["DATABASE_URL"]
+    with psycopg.connect(url, dbname="warehouse", autocommit=True) as warehouse:
+        held = "SELECT held FROM stock WHERE sku = 'SKU-1049'"
+        until(lambda: warehouse.execute(held).fetchall() == [(24 - 12 - 12,)])
 
     before = row_counts(run)
     assert run.stop() == 0
