@@ -2,10 +2,12 @@
 
 from consumers.lag.models import Group, LagSample
 from consumers.pauses.models import Pause
+from consumers.promotions.models import Promotion
 from consumers.registry.models import Claim, Consumer, Revision
 from consumers.skips.models import Skip
 from consumers.telemetry.models import Activity, Instance
 from consumers.timeline import TimelineEvent
+from consumers.waivers.models import Waiver
 
 __all__ = [
     "Activity",
@@ -15,7 +17,9 @@ __all__ = [
     "Instance",
     "LagSample",
     "Pause",
+    "Promotion",
     "Revision",
     "Skip",
     "TimelineEvent",
+    "Waiver",
 ]

@@ -1,0 +1,1 @@
+"""Promotions: an approved definition, proposed on another cluster."""
