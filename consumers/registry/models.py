@@ -9,7 +9,7 @@ from controlplane.accounts.models import Team
 from controlplane.approvals.models import Approval
 from controlplane.clusters.models import Cluster
 from towpath.definition import Definition
-from towpath.review import Evidence, Review, review
+from towpath.review import Evidence, Review, TopicFacts, review
 
 
 class Consumer(models.Model):
@@ -87,7 +87,9 @@ class Revision(models.Model):
 
     @cached_property
     def review(self) -> Review:
-        return review(self.definition, Evidence(partitions=self.consumer.cluster.topics))
+        known = self.consumer.cluster.topics
+        topics = known and {name: TopicFacts(partitions) for name, partitions in known.items()}
+        return review(self.definition, Evidence(topics=topics))
 
 
 class Claim(models.Model):

@@ -16,12 +16,14 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
+from towpath import client_defaults as clients
 from towpath import names
 
 Mode = Literal["managed", "observed"]
 Effect = Literal["none", "database", "external"]
 Profile = Literal["safe-business", "low-latency", "high-throughput"]
-AckMode = Literal["manual", "record", "batch", "partition", "transactional"]
+AckMode = Literal["manual", "record", "batch", "partition", "transactional", "auto"]
+Client = Literal["java", "spring", "librdkafka"]
 Rebalancing = Literal["cooperative", "eager", "kip-848"]
 PayloadFormat = Literal["json", "bytes", "cloudevents", "avro", "protobuf", "json-schema"]
 IdempotencyStrategy = Literal["none", "natural", "inbox", "version", "idempotency-key"]
@@ -30,9 +32,11 @@ GapPolicy = Literal["park-key-and-alert", "stop-partition", "continue-and-report
 RetryStrategy = Literal["blocking", "retry-topics"]
 BatchPolicy = Literal["dead-letter-and-continue", "stop-at-failure", "retry-all"]
 
+_ONE_LINE = r"^[^\x00-\x1f]*$"
 Name = Annotated[str, AfterValidator(names.check_name)]
 Topic = Annotated[str, AfterValidator(names.check_topic)]
-Line = Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f]*$")]
+Line = Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=_ONE_LINE)]
+Text = Annotated[str, StringConstraints(min_length=1, max_length=2000, pattern=r"^[^\x00]*$")]
 Link = Annotated[str, StringConstraints(max_length=1000, pattern=r"^https?://[^\s\x00]+$")]
 Count = Annotated[int, Field(ge=1, le=1_000_000_000)]
 Milliseconds = Annotated[int, Field(ge=1, le=86_400_000)]
@@ -58,6 +62,12 @@ PROFILES: dict[Profile, dict[str, int]] = {
         "fetchMaxWaitMs": 500,
     },
 }
+
+FOR_PEOPLE = {
+    *("description", "owner", "observability", "max_pause_minutes", "mask", "assumed", "answers"),
+    *("instances", "downstream_capacity", "handler_p99_ms"),
+}
+"""The fields that make no difference to a runtime."""
 
 
 class Section(BaseModel):
@@ -201,11 +211,13 @@ class Definition(Section):
     """What it does, for someone who meets it at night."""
     mode: Mode = "managed"
     """Managed consumers run on Towpath's runtime. Observed ones run elsewhere."""
+    client: Client | None = None
+    """What an observed consumer is built on. Settings left out take that client's defaults."""
     cluster: Name | None = None
     """The Kafka cluster that it reads."""
-    topics: Annotated[tuple[Topic, ...], Field(min_length=1, max_length=100)]
+    topics: Annotated[tuple[Topic, ...], Field(max_length=100)] = ()
     """The topics that it reads. A file may say `topic` for one."""
-    group_id: Line
+    group_id: Annotated[str, StringConstraints(max_length=255, pattern=_ONE_LINE)] = ""
     """Kafka keeps progress under this id: a new id starts over."""
     owner: Owner = Owner()
 
@@ -243,6 +255,12 @@ class Definition(Section):
 
     concurrency: Annotated[int, Field(ge=1, le=10_000)] = 1
     """Handler calls at once in a process when managed; consumer threads when observed."""
+    instances: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    """The most processes that run at once. With concurrency, it sets the load downstream."""
+    downstream_capacity: Count | None = None
+    """How many calls at once the database or service behind the handler can take."""
+    handler_p99_ms: Annotated[float, Field(gt=0, le=86_400_000)] | None = None
+    """The time within which 99% of records are handled. Deadlines are checked against it."""
     shutdown_grace_seconds: Seconds = 25
     """How long a stopping instance may take. Keep it below the time at which it is killed."""
     max_pause_minutes: Annotated[int, Field(ge=1, le=43_200)] = 240
@@ -255,18 +273,40 @@ class Definition(Section):
     limits: Limits = Limits()
     observability: Observability = Observability()
 
+    mask: Annotated[tuple[Line, ...], Field(max_length=200)] = ()
+    """Payload paths, or `header:NAME`, whose values are hidden wherever dead letters are shown."""
+    assumed: Annotated[tuple[Line, ...], Field(max_length=100)] = ()
+    """Settings that were not stated but taken from a default. Remove each once it is confirmed."""
+    answers: Annotated[dict[Name, Text], Field(max_length=100)] = {}
+    """Answers to the review's questions, by rule. One that starts with "no" is a warning."""
+
     @model_validator(mode="before")
     @classmethod
-    def _read_single_topic(cls, data: Any) -> Any:
-        if not isinstance(data, dict) or "topic" not in data:
+    def _fill_in(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
             return data
-        if "topics" in data:
-            raise ValueError("give either `topic` or `topics`, not both")
-        rest = {key: value for key, value in data.items() if key != "topic"}
-        return {**rest, "topics": [data["topic"]]}
+        data = {key: value for key, value in data.items() if value is not None}
+        if "topic" in data:
+            if "topics" in data:
+                raise ValueError("give either `topic` or `topics`, not both")
+            topic = data.pop("topic")
+            data["topics"] = topic if isinstance(topic, list) else [topic]
+        if data.get("ackMode") == "auto":
+            data.setdefault("autoCommit", True)
+        if data.get("mode") == "observed":
+            data = clients.with_defaults(data)
+        if "ackMode" not in data and clients.is_true(data.get("autoCommit")):
+            data["ackMode"] = "auto"
+        return data
 
     @model_validator(mode="after")
-    def _check_topics_differ(self) -> Self:
+    def _check_whole(self) -> Self:
+        if self.is_managed and not (self.topics and self.group_id):
+            raise ValueError("a managed consumer needs `topic` and `groupId`")
+        if self.is_managed and self.client:
+            raise ValueError("`client` is for `mode: observed`; a managed consumer runs on ours")
+        if self.ack_mode == "auto" and not self.auto_commit:
+            raise ValueError("`ackMode: auto` contradicts `autoCommit: false`; change one")
         topics = [*self.topics, *self.own_topics]
         if twice := next((topic for topic in topics if topics.count(topic) > 1), None):
             raise ValueError(
@@ -281,9 +321,9 @@ class Definition(Section):
         return self.model_dump(mode="json", exclude_none=True)
 
     def as_brief_data(self) -> dict[str, Any]:
-        """Only what differs from the defaults. A runtime that predates a key can read this, unless
-        the key is in use."""
-        return self.model_dump(mode="json", exclude_defaults=True)
+        """What a runtime needs, where it differs from the defaults. One that predates a key can
+        read this, unless the key is in use."""
+        return self.model_dump(mode="json", exclude_defaults=True, exclude=FOR_PEOPLE)
 
     @property
     def is_managed(self) -> bool:

@@ -24,6 +24,11 @@ from towpath.review import review
     help="Run from this file, with no control plane.",
 )
 @click.option(
+    "--name",
+    envvar="TOWPATH_CONSUMER",
+    help="The consumer's name in Towpath, where it is not the one in the code.",
+)
+@click.option(
     "--processes",
     type=click.IntRange(1, 256),
     default=1,
@@ -55,6 +60,7 @@ from towpath.review import review
 def run(
     target: str,
     file: Path | None,
+    name: str | None,
     processes: int,
     port: int | None,
     host: str,
@@ -75,6 +81,7 @@ def run(
 
     try:
         consumer = load_consumer(target)
+        consumer.name = name or consumer.name
         logging.basicConfig(level=log_level.upper(), format="%(asctime)s %(levelname)s %(message)s")
         definition = _approved_by_review(file, consumer) if file else None
         environment = Environment.read(os.environ)

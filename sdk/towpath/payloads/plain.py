@@ -33,14 +33,6 @@ class JsonCodec(Codec):
 class BytesCodec(Codec):
     default_id = default_type = None
 
-    def __init__(self, definition: Definition) -> None:
-        super().__init__(definition)
-        if self.paths:
-            raise SetupError(
-                f"Bytes have no field {'.'.join(self.paths[0])}. "
-                "Name a header, as `header:NAME`, or choose another `payload.format`."
-            )
-
     def document(self, record: Raw) -> None:
         return None
 

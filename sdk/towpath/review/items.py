@@ -1,8 +1,12 @@
-"""What a review takes and gives."""
+"""What a review says."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
+
+from towpath.review.evidence import Waiver
+
+Basis = Literal["definition", "cluster", "telemetry", "person"]
 
 
 class Status(StrEnum):
@@ -16,14 +20,6 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """Facts from outside the definition. None means that nobody could look."""
-
-    partitions: Mapping[str, int] | None = None
-    """The cluster's topics, each with its partition count."""
-
-
-@dataclass(frozen=True)
 class Item:
     rule: str
     question: str
@@ -32,6 +28,16 @@ class Item:
     risk: str = ""
     """What would go wrong. Empty when the item passed, like the fix."""
     fix: str = ""
+    basis: Basis = "definition"
+    field: str = ""
+    """The path of the setting that it mostly depends on."""
+    takes_answer: bool = False
+    """Whether a person settles it in words, under `answers`, rather than with a setting."""
+    waivable: bool = False
+    waiver: Waiver | None = None
+    """A blocking item with one that has not expired is a warning."""
+    is_drift: bool = False
+    """Whether it shows that what runs is no longer what was approved."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,18 @@ class Review:
     items: tuple[Item, ...]
     """Most urgent first."""
 
+    def having(self, status: Status) -> tuple[Item, ...]:
+        return tuple(item for item in self.items if item.status is status)
+
     @property
     def blocking(self) -> tuple[Item, ...]:
-        return tuple(item for item in self.items if item.status is Status.BLOCKING)
+        return self.having(Status.BLOCKING)
+
+    @property
+    def drift(self) -> tuple[Item, ...]:
+        return tuple(item for item in self.items if item.is_drift)
+
+    @property
+    def summary(self) -> str:
+        counts = ((len(self.having(status)), status) for status in Status)
+        return ", ".join(f"{n} {status.replace('-', ' ')}" for n, status in counts if n)

@@ -9,12 +9,11 @@ from towpath.definition import Definition
 from towpath.errors import SetupError
 from towpath.payloads import codec_for
 from towpath.payloads.codec import Codec
+from towpath.runnable import obstacles
 from towpath.runtime.facilities import Facilities
 from towpath.runtime.pipeline import Pipeline
 from towpath.runtime.record import Source
 from towpath.wire.control import ControlRecord
-
-_FOR_PEOPLE = {"description", "owner", "observability", "max_pause_minutes"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,8 @@ class Revision:
 
     @classmethod
     def of(cls, facilities: Facilities, definition: Definition, number: int = 0) -> Self:
-        _check(definition)
+        if obstacle := next(obstacles(definition), None):
+            raise SetupError(obstacle)
         codec = codec_for(definition)
         return cls(number, definition, codec, Pipeline(definition, codec, facilities))
 
@@ -52,27 +52,4 @@ class Revision:
 
     def runs_like(self, other: "Revision") -> bool:
         """Whether they differ only in what people read, which is not worth a rebalance."""
-        mine, theirs = (r.definition.model_dump(exclude=_FOR_PEOPLE) for r in (self, other))
-        return mine == theirs
-
-
-def _check(definition: Definition) -> None:
-    if not definition.is_managed:
-        raise SetupError(f"{definition.name} is observed. To run it here, set `mode: managed`.")
-    if definition.auto_commit and not definition.loss_tolerable:
-        raise SetupError(
-            "Auto commit loses records in a crash. Turn `autoCommit` off, or set `lossTolerable`."
-        )
-    if definition.rebalancing != "kip-848" and (
-        definition.poll_interval_ms < definition.session_timeout_ms
-    ):
-        raise SetupError("`maxPollIntervalMs` must be at least `sessionTimeoutMs`.")
-    if definition.idempotency.strategy == "version" and not definition.ordering.sequence_field:
-        raise SetupError("The `version` strategy needs `ordering.sequenceField`.")
-    if definition.ack_mode == "transactional" and (
-        definition.needs_tables or definition.auto_commit
-    ):
-        raise SetupError(
-            "The transactional strategy relies on redelivery, so it goes with no inbox, sequence "
-            "field or auto commit. Use `ackMode: manual`, or remove those."
-        )
+        return self.definition.as_brief_data() == other.definition.as_brief_data()

@@ -187,8 +187,6 @@ def _check(consumer: Consumer, definition: Definition, codec: Codec) -> None:
             "Handlers name event types, but the definition does not say where a record's type "
             "is. Set `payload.eventType`."
         )
-    if payload.min_version and not payload.event_version:
-        raise SetupError("`payload.minVersion` needs `payload.eventVersion`, to say where it is.")
     if (payload.tombstones == "handle") != bool(consumer.tombstone_handler):
         raise SetupError(
             "`payload.tombstones: handle` in the definition and `@consumer.on_tombstone` in the "
