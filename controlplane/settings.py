@@ -26,6 +26,7 @@ TOWPATH_JOB_RUNNERS = {
 }
 TOWPATH_WATCHER_DUTIES = [
     "controlplane.clusters.survey.Survey",
+    "controlplane.clusters.topic_survey.TopicSurvey",
     "consumers.control.Reconciler",
     "consumers.lag.sampling.Sampler",
     "dlq.ingest.Ingest",
@@ -56,6 +57,7 @@ INSTALLED_APPS = [
     "consumers",
     "controlplane",
     "controlplane.accounts",
+    "controlplane.alerts",
     "controlplane.approvals",
     "controlplane.audit",
     "controlplane.clusters",

@@ -31,6 +31,6 @@ class GroupSerializer(serializers.ModelSerializer[Group]):
 
 
 class Groups(Resource[Group]):
-    queryset = Group.objects.exclude(consumer=None).prefetch_related("consumer", "cluster")
+    queryset = Group.objects.exclude(consumers=None).prefetch_related("cluster")
     serializer_class = GroupSerializer
     filterset_class = OfConsumerFilter

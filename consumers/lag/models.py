@@ -1,11 +1,11 @@
 from functools import cached_property
 
 import msgspec
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
-from django.utils import timezone
 
 from consumers.lag.readings import Reading
-from controlplane.clusters.models import FRESH_FOR, Cluster
+from controlplane.clusters.models import Cluster, is_recent
 
 
 class Group(models.Model):
@@ -21,6 +21,12 @@ class Group(models.Model):
     trend = models.JSONField(default=list)
     """The lag at each of the last readings, so that a list of groups need not read history."""
     sampled_at = models.DateTimeField(null=True)
+    committed_topics = ArrayField(models.TextField(), default=list)
+    assigned_topics = ArrayField(models.TextField(), default=list)
+    is_listed = models.BooleanField(default=False)
+    """Whether the cluster has it. Only a complete listing can say that it does not."""
+    parent = models.ForeignKey("self", models.SET_NULL, related_name="hops", null=True)
+    """The group whose retry or dead-letter topic this one reads, as Spring arranges it."""
 
     class Meta:
         constraints = [
@@ -36,7 +42,16 @@ class Group(models.Model):
 
     @property
     def is_fresh(self) -> bool:
-        return self.sampled_at is not None and timezone.now() - self.sampled_at < FRESH_FOR
+        return is_recent(self.sampled_at)
+
+    @property
+    def topics(self) -> list[str]:
+        """What it reads. While it has members, old commits on other topics do not count."""
+        return list(self.assigned_topics or self.committed_topics)
+
+    @property
+    def waited(self) -> float:
+        return max((reading.waited for reading in self.readings), default=0)
 
 
 class LagSample(models.Model):

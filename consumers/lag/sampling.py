@@ -4,7 +4,6 @@ from datetime import UTC, datetime
 import msgspec
 from django.utils import timezone
 
-from consumers.lag import broker
 from consumers.lag.groups import GroupReader, GroupView, Place
 from consumers.lag.models import Group, LagSample
 from consumers.lag.readings import Reading
@@ -12,6 +11,7 @@ from consumers.pauses.effect import note_pauses_in_effect
 from consumers.registry.models import Consumer
 from consumers.skips.services import end_passed_skips
 from controlplane.clusters import kafka
+from controlplane.clusters import offsets as broker
 from controlplane.clusters.models import Cluster
 from controlplane.watcher import Duty
 from towpath.definition import Definition

@@ -1,15 +1,18 @@
 from functools import cached_property
 
 import pgtrigger
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.db.models import Q
 from django.urls import reverse
 
+from consumers.evidence import gather
 from consumers.lag.models import Group
 from controlplane.accounts.models import Team
 from controlplane.approvals.models import Approval
 from controlplane.clusters.models import Cluster
 from towpath.definition import Definition
-from towpath.review import Evidence, Review, TopicFacts, review
+from towpath.review import Review, review
 
 
 class Consumer(models.Model):
@@ -18,7 +21,7 @@ class Consumer(models.Model):
     name = models.CharField(max_length=100, unique=True)
     cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="consumers")
     team = models.ForeignKey(Team, models.PROTECT, related_name="consumers")
-    group = models.OneToOneField(Group, models.PROTECT, related_name="consumer")
+    group = models.ForeignKey(Group, models.PROTECT, related_name="consumers")
     approved = models.OneToOneField("Revision", models.PROTECT, related_name="+", null=True)
     latest = models.OneToOneField("Revision", models.PROTECT, related_name="+", null=True)
 
@@ -28,9 +31,31 @@ class Consumer(models.Model):
     publish_error = models.TextField(blank=True)
     open_dead_letters = models.BigIntegerField(default=0)
     """Kept by the dlq app, under this row's lock."""
+    dead_lettered_at = models.DateTimeField(null=True)
+    """When the dlq app last stored one."""
+
+    masks = ArrayField(models.TextField(), default=list)
+    """Those of the approved revision and of every later one, whatever became of it."""
+    vouched_topics = ArrayField(models.TextField(), default=list)
+    """Those of the latest revision that an admin put there."""
+    retired_at = models.DateTimeField(null=True)
+    retirement_reason = models.TextField(blank=True)
+
+    # As the monitor last found them, so that a list need not review each of its rows.
+    reviewed_at = models.DateTimeField(null=True)
+    blocker = models.TextField(blank=True)
+    """The evidence of the current revision's first blocking item."""
+    drift = models.JSONField(default=list)
+    unread_dead_letters = models.BigIntegerField(null=True)
+    """What its dead-letter topic holds, by offsets, while Towpath does not read that for it."""
 
     class Meta:
         ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["group"], condition=Q(retired_at=None), name="one_consumer_to_a_group"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name
@@ -87,13 +112,12 @@ class Revision(models.Model):
 
     @cached_property
     def review(self) -> Review:
-        known = self.consumer.cluster.topics
-        topics = known and {name: TopicFacts(partitions) for name, partitions in known.items()}
-        return review(self.definition, Evidence(topics=topics))
+        consumer = self.consumer
+        return review(self.definition, gather(consumer.cluster, self.definition, consumer, self))
 
 
 class Claim(models.Model):
-    """A name on a cluster that only one consumer may use, by its approved or latest revision."""
+    """A name on a cluster that a consumer uses, by its approved or latest revision."""
 
     class Kind(models.TextChoices):
         GROUP = "group"
@@ -102,11 +126,17 @@ class Claim(models.Model):
     consumer = models.ForeignKey(Consumer, models.PROTECT, related_name="claims")
     cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="+")
     kind = models.CharField(max_length=10, choices=Kind)
-    name = models.CharField(max_length=255)
+    name = models.CharField(max_length=255, db_index=True)
+    is_shared = models.BooleanField(default=False)
+    """Observed consumers may share a dead-letter topic with each other. Nothing else is shared."""
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["cluster", "kind", "name"], name="one_claim_to_a_name")
+            models.UniqueConstraint(
+                fields=["cluster", "kind", "name"],
+                condition=Q(is_shared=False),
+                name="one_claim_to_a_name",
+            )
         ]
 
     def __str__(self) -> str:

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Iterable, Sequence
 
 from towpath.wire.report import BUCKETS
@@ -5,12 +6,25 @@ from towpath.wire.report import BUCKETS
 
 def quantile(histograms: Iterable[Sequence[int]], share: float) -> float | None:
     """In seconds, over the merged histograms, interpolated within its bucket."""
-    counts: list[int] = [sum(bucket) for bucket in zip(*histograms, strict=True)]
-    if not any(counts):
+    if not (found := _locate(histograms, share)):
         return None
+    lower, upper, depth = found
+    return lower if math.isinf(upper) else lower + (upper - lower) * depth
+
+
+def quantile_bounds(
+    histograms: Iterable[Sequence[int]], share: float
+) -> tuple[float, float] | None:
+    """In seconds: all that the histograms really say."""
+    found = _locate(histograms, share)
+    return found and found[:2]
+
+
+def _locate(histograms: Iterable[Sequence[int]], share: float) -> tuple[float, float, float] | None:
+    counts = [int(sum(bucket)) for bucket in zip(*histograms, strict=True)]
     rank = share * sum(counts)
-    for lower, upper, count in zip((0, *BUCKETS), BUCKETS, counts, strict=False):
+    for lower, upper, count in zip((0, *BUCKETS), (*BUCKETS, math.inf), counts, strict=False):
         if count and rank <= count:
-            return lower + (upper - lower) * rank / count
+            return lower, upper, rank / count
         rank -= count
-    return BUCKETS[-1]
+    return None

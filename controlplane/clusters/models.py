@@ -1,4 +1,5 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
+from itertools import zip_longest
 
 from django.core.validators import RegexValidator
 from django.db import models
@@ -11,6 +12,10 @@ FRESH_FOR = timedelta(seconds=30)
 """A reading that is older than this says nothing about now."""
 
 _ADDRESS = r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\]):[0-9]{1,5}"
+
+
+def is_recent(at: datetime | None) -> bool:
+    return at is not None and timezone.now() - at < FRESH_FOR
 
 
 class Cluster(models.Model):
@@ -48,6 +53,8 @@ class Cluster(models.Model):
     """Each topic's name, with its partition count."""
     seen_at = models.DateTimeField(null=True, blank=True)
     error = models.TextField(blank=True)
+    groups_listed_at = models.DateTimeField(null=True, blank=True)
+    """When every broker last named its groups."""
 
     SETTINGS = ("environment", "bootstrap_servers", "allow_writes", "allow_self_approval")
 
@@ -71,11 +78,46 @@ class Cluster(models.Model):
     def reachability(self) -> str:
         if self.error:
             return "unreachable"
-        fresh = self.seen_at and timezone.now() - self.seen_at < FRESH_FOR
-        return "reachable" if fresh else "unknown"
+        return "reachable" if is_recent(self.seen_at) else "unknown"
 
     @property
     def write_refusal(self) -> str | None:
         if self.allow_writes:
             return None
         return f"The cluster {self.name} is read-only until an admin allows writes."
+
+
+class Topic(models.Model):
+    """A topic as the watcher last measured it, from offsets and settings alone. Null is unknown."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+    name = models.CharField(max_length=255)
+    records = models.BigIntegerField(null=True)
+    """Offsets between the starts and the ends, which transactions and compaction inflate."""
+    ends = models.JSONField(default=list)
+    marks = models.JSONField(default=list)
+    """A few earlier `[time, ends]`, over about an hour."""
+    grew_at = models.DateTimeField(null=True)
+    retention_ms = models.BigIntegerField(null=True)
+    max_message_bytes = models.BigIntegerField(null=True)
+    is_compacted = models.BooleanField(null=True)
+    surveyed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "name"], name="topic_is_unique_on_cluster")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_fresh(self) -> bool:
+        return is_recent(self.surveyed_at)
+
+    @property
+    def arrivals(self) -> list[int] | None:
+        """For each partition, since the oldest mark."""
+        if self.records is None:
+            return None
+        return [end - then for end, then in zip_longest(self.ends, self.marks[0][1], fillvalue=0)]

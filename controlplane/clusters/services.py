@@ -5,7 +5,7 @@ from django.db import transaction
 from controlplane.accounts.models import User
 from controlplane.accounts.policy import Permission, require
 from controlplane.audit import chain
-from controlplane.clusters.models import Cluster
+from controlplane.clusters.models import Cluster, Topic
 
 
 @transaction.atomic
@@ -25,6 +25,8 @@ def update_cluster(*, actor: User, cluster: Cluster, **settings: Any) -> Cluster
     if details := chain.change(cluster, settings):
         if "bootstrap_servers" in details:
             cluster.topics, cluster.seen_at, cluster.error = None, None, ""
+            cluster.groups_listed_at = None
+            Topic.objects.filter(cluster=cluster).delete()
         cluster.full_clean()
         cluster.save()
         chain.append(actor, "cluster.changed", cluster, details=details)

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from confluent_kafka import IsolationLevel, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
-from consumers.lag.groups import Place
 from controlplane.clusters.kafka import TIMEOUT, answered
+
+Place = tuple[str, int]
 
 
 def starts(admin: AdminClient, places: Iterable[Place]) -> dict[Place, int]:
