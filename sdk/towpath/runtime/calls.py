@@ -1,6 +1,6 @@
 """Calls the handlers of some opened records, one by one or in batches, up to the first failure."""
 
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Iterable, Iterator
 from itertools import groupby, islice
 from time import perf_counter
 from typing import Any
@@ -12,6 +12,7 @@ from towpath.runtime.classify import classify
 from towpath.runtime.record import Record
 from towpath.runtime.result import Failure, Result, halves
 from towpath.runtime.routing import Crowded, Opened, Route
+from towpath.stores.database import Session
 from towpath.wire.report import BUCKETS
 
 _QUICK = BUCKETS[0]
@@ -25,18 +26,29 @@ class Calls:
         self._is_async = consumer.is_async
         self.has_batches = any(handler.batch for handler in consumer.all_handlers)
 
-    async def run(self, records: list[Record], cursor: Iterator[Record], opened: Opened) -> Result:
+    async def run(
+        self,
+        records: list[Record],
+        cursor: Iterator[Record],
+        opened: Opened,
+        session: Session | None = None,
+    ) -> Result:
         result = Result()
         for batched, start, end in self._runs(opened.routes):
             routes, events = opened.routes[start:end], opened.events[start:end]
             if batched:
-                await self._batch(list(islice(cursor, end - start)), routes, events, result)
+                batch = list(islice(cursor, end - start))
+                result.drawn += batch
+                await self._batch(list(_lent(session, batch)), routes, events, result)
             else:
-                reached = await self._each(cursor, routes, events, result)
+                reached = await self._each(_lent(session, cursor), routes, events, result)
+                result.drawn += records[start : start + reached + len(result.failures)]
                 result.done += records[start : start + reached]
                 result.routes += routes[:reached]
             if result.pieces or result.failures:
                 break
+        for record in result.drawn if session else ():
+            record.session = None
         return result
 
     def _runs(self, routes: list[Route]) -> Iterator[tuple[bool, int, int]]:
@@ -55,7 +67,7 @@ class Calls:
             start = end
 
     async def _each(
-        self, cursor: Iterator[Record], routes: list[Route], events: list[Any], result: Result
+        self, cursor: Iterable[Record], routes: list[Route], events: list[Any], result: Result
     ) -> int:
         """Counts the records that succeeded."""
         reached = 0
@@ -158,6 +170,16 @@ class Calls:
 
     def _failure(self, record: Record, route: Route, error: BaseException) -> Failure:
         return Failure(record, route, error, classify(error, self._rules))
+
+
+def _lent(session: Session | None, records: Iterable[Record]) -> Iterable[Record]:
+    """Gives each record its `ctx.db` as it is drawn."""
+
+    def lend(record: Record) -> Record:
+        record.session = session
+        return record
+
+    return map(lend, records) if session else records
 
 
 def _batch_handler(route: Route) -> Handler | None:

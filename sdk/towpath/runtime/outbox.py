@@ -22,6 +22,9 @@ class Outgoing(NamedTuple):
     headers: Headers
 
 
+Held = list[tuple["Record", Outgoing]]
+
+
 class Outbox:
     def __init__(self) -> None:
         self._held: dict[Record, list[Outgoing]] = {}  # Each entry is touched by one worker.
@@ -39,7 +42,7 @@ class Outbox:
         headers = theirs + [header for header in ours if header[0] not in named]
         self._held.setdefault(record, []).append(outgoing._replace(headers=headers))
 
-    def take(self, records: Iterable["Record"]) -> list[tuple["Record", Outgoing]]:
+    def take(self, records: Iterable["Record"]) -> Held:
         if not self._held:
             return []
         return [(record, output) for record in records for output in self._held.pop(record, ())]

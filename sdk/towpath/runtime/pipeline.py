@@ -13,7 +13,7 @@ from towpath.payloads.codec import Codec
 from towpath.runtime.calls import Calls
 from towpath.runtime.classify import DatabaseDown, classify
 from towpath.runtime.facilities import Facilities
-from towpath.runtime.outbox import Outbox
+from towpath.runtime.outbox import Held, Outbox
 from towpath.runtime.record import Record
 from towpath.runtime.result import Failure, Result, halves
 from towpath.runtime.routing import Crowded, Opened, Route, Router
@@ -74,20 +74,25 @@ class Pipeline:
         if self._definition.needs_tables:
             opened = identifiable(self._definition, records, opened)
         if self._database and opened.routes:
-            result = await self._in_transaction(self._database, records, cursor, opened)
-        else:
-            result = await self._handle(records, cursor, opened)
-            await self._publish(result)
-        self.outbox.take(records)  # What is left is of records that did not succeed.
+            return await self._in_transaction(self._database, records, cursor, opened)
+        result, held = await self._handle(records, cursor, opened)
+        await self._publish(result, held)
         return result
 
     async def _handle(
-        self, records: list[Record], cursor: Iterator[Record], opened: Opened
-    ) -> Result:
-        result = await self._calls.run(records, cursor, opened)
+        self,
+        records: list[Record],
+        cursor: Iterator[Record],
+        opened: Opened,
+        session: Session | None = None,
+    ) -> tuple[Result, Held]:
+        """Gives the result, and the output of its done records."""
+        result = await self._calls.run(records, cursor, opened, session)
         if opened.error and not (result.failures or result.pieces):
             self._fail_next(cursor, opened.error, result)
-        return result
+        held = self.outbox.take(result.done)
+        self.outbox.take(result.drawn)  # What is left is of records that did not succeed.
+        return result, held
 
     def _fail_next(self, cursor: Iterator[Record], error: Exception, result: Result) -> None:
         if (record := next(cursor, None)) is not None:
@@ -102,9 +107,7 @@ class Pipeline:
             async with database.transaction() as session:
                 screening = await self._begin(session)
                 opened = await screening.screen(records, opened)
-                for record in records:
-                    record.session = session
-                result = await self._handle(records, cursor, opened)
+                result, held = await self._handle(records, cursor, opened, session)
                 if self._is_spoilt(result):
                     raise _RollBack
                 if not session.is_intact:
@@ -112,7 +115,7 @@ class Pipeline:
                         "A handler went on after an SQL error, or ended the transaction. Let the "
                         "error rise, or catch it around a nested transaction."
                     )
-                if not await self._publish(result):
+                if not await self._publish(result, held):
                     raise _RollBack
                 await screening.record(result)
         except Exception as error:
@@ -120,9 +123,6 @@ class Pipeline:
                 self._fail_next(cursor, _blameless(error), result := Result())
                 return result
             return _rolled_back(records, result, error)
-        finally:
-            for record in records:
-                record.session = None
         return result
 
     async def _begin(self, session: Session) -> Screening:
@@ -136,10 +136,9 @@ class Pipeline:
             return False  # Their effects have happened, so their claims must stand.
         return bool(result.pieces) or any(map(_is_handlers, result.failures))
 
-    async def _publish(self, result: Result) -> bool:
+    async def _publish(self, result: Result, held: Held) -> bool:
         """Waits until the broker has the output of the done records. If it refuses one, that
         record fails, and those after it are done no longer."""
-        held = self.outbox.take(result.done)
         if not held:
             return True
         if self._definition.ack_mode == "transactional":

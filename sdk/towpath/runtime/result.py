@@ -25,6 +25,9 @@ class Result:
     done: list[Record] = field(default_factory=list)
     routes: list[Route] = field(default_factory=list)
     """The route of each done record."""
+    drawn: list[Record] = field(default_factory=list)
+    """All that were taken from the cursor for a handler. Only these may be touched: the rest may
+    have been recalled, and be running on another worker."""
     failures: list[Failure] = field(default_factory=list)
     together: bool = False
     """Whether the failures are one batch, to be retried as one."""
