@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python .venv --constraints requirements.lock
 
-.PHONY: demo test chaos lint screenshots lock
+.PHONY: docs demo test chaos lint screenshots lock
 
 # PORT and TOWPATH_HOME choose the port and the data folder.
 demo: .venv/.server
@@ -30,6 +30,9 @@ lint: .venv/.tests
 screenshots: .venv/.tests
 	@$(BIN)/python -m tests.support.browser
 	$(BIN)/python -m tests.browser.screenshots
+
+docs: .venv/.server
+	$(BIN)/python docs/generate.py
 
 # Keeps the present versions where it can. To take newer ones: make lock ARGS=--upgrade
 lock: | $(BIN)/uv

@@ -12,6 +12,7 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
+    ValidationError,
     model_validator,
 )
 from pydantic.alias_generators import to_camel
@@ -377,3 +378,18 @@ class Definition(Section):
     def subscribed_topics(self) -> tuple[str, ...]:
         """Every topic that the group reads."""
         return (*self.topics, *(t for t in self.own_topics if t != self.dead_letter_topic))
+
+
+def explain(error: ValidationError) -> dict[str, str]:
+    """A sentence for each setting that is wrong, by dotted path. The whole is the empty path."""
+    sentences: dict[str, str] = {}
+    for problem in error.errors():
+        path = ".".join(step for step in problem["loc"] if isinstance(step, str))
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "string_pattern_mismatch":
+            message = "use one line of text, with no control characters"
+            if path == "owner.runbook":
+                message = "give a link that starts with http:// or https://"
+        # What follows a field's first error is mostly its echo.
+        sentences.setdefault(path, f"{message[0].upper()}{message[1:]}.")
+    return sentences

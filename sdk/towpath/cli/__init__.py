@@ -2,12 +2,13 @@
 
 import click
 
+from towpath.cli.apply import apply
 from towpath.cli.lab import lab
 from towpath.cli.migrate import migrate
-from towpath.cli.review import review
+from towpath.cli.review import review, schema
 from towpath.cli.run import run
 
 
-@click.group(commands=[run, review, migrate, lab])
+@click.group(commands=[run, review, apply, schema, migrate, lab])
 def main() -> None:
     """Run and review Kafka consumers."""

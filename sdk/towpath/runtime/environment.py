@@ -4,9 +4,9 @@ import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
-from urllib.parse import urlsplit
 
 from towpath.errors import SetupError
+from towpath.server import Server
 
 KAFKA_SETTINGS = (
     "bootstrap.servers",
@@ -27,8 +27,7 @@ so nothing in the environment can weaken what was approved."""
 @dataclass(frozen=True)
 class Environment:
     kafka: Mapping[str, str] = field(repr=False)
-    url: str | None = None
-    token: str | None = field(default=None, repr=False)
+    server: Server | None = None
     app_version: str | None = None
     host: str = field(default_factory=socket.gethostname)
     """What stays the same when the instance restarts. Static membership relies on it."""
@@ -41,19 +40,9 @@ class Environment:
         kafka = {name: given[key] for name, key in variables.items() if key in given}
         if "bootstrap.servers" not in kafka:
             raise SetupError("Set KAFKA_BOOTSTRAP_SERVERS to the cluster's address, as host:port.")
-        url, token = given.get("TOWPATH_URL"), given.get("TOWPATH_TOKEN")
-        if url and not (urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname):
-            raise SetupError(f"TOWPATH_URL must start with https:// or http://, but is {url}.")
-        if bool(url) != bool(token):
-            raise SetupError(
-                "Set both TOWPATH_URL and TOWPATH_TOKEN. The consumer's page issues its token."
-            )
-        if token and not (token.isascii() and token.isprintable()):
-            raise SetupError("TOWPATH_TOKEN holds characters that no token has. Copy it again.")
         return cls(
             kafka,
-            url and url.rstrip("/"),
-            token,
+            Server.named_in(environ),
             given.get("TOWPATH_APP_VERSION", "")[:255] or None,
             given.get("TOWPATH_INSTANCE_NAME") or socket.gethostname(),
             given.get("TOWPATH_DATABASE_URL"),

@@ -177,8 +177,8 @@ class Instance:
                 revision = _prepare(desired(), facilities, watch)
         except KafkaException as error:
             raise SetupError(f"Kafka refuses: {error.args[0].str()}") from error
-        if not self._alone and environment.url and environment.token:
-            reporter = Reporter(environment.url, environment.token, self._signals, self.report)
+        if not self._alone and environment.server:
+            reporter = Reporter(environment.server, self._signals, self.report)
             duties["reporter"] = reporter.run
         elif not self._alone:
             log.warning(

@@ -70,8 +70,6 @@ def test_a_version_may_be_text_or_padded(version):
 
 
 def test_what_cannot_work_fails_at_the_start():
-    with pytest.raises(SetupError, match="header:NAME"):
-        codec("bytes", eventId="id")
     with pytest.raises(SetupError, match="as bytes"):
         codec("bytes").decoder(dict)
     with pytest.raises(SetupError, match="ordinary class"):

@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from controlplane.stack.ports import free_port
 from tests.support import until
+from towpath.server import Server
 from towpath.wire.report import PATH, Report
 
 SECRET = "4111-1111-1111-1111"
@@ -145,7 +146,7 @@ def test_events_are_sent_again_until_a_report_is_accepted_and_the_last_says_stop
     rig.send(range(10))
     rig.consumer.on(lambda event, ctx: None)
     control_plane.refusing = True
-    instance = rig.start(url=control_plane.url, token="token", app_version="1.2.3")
+    instance = rig.start(server=Server(control_plane.url, "token"), app_version="1.2.3")
     until(lambda: any(e.kind == "assigned" for r in control_plane.refused for e in r.events))
     control_plane.refusing = False
     rig.await_commit(10)
