@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
+from tests.chaos.books import due
+
 
 @dataclass
 class History:
@@ -13,13 +15,30 @@ class History:
     events: list
     """All that were sent, by number."""
     topics: list
-    """In the order in which a record can pass them: source, any retry tiers, dead letters."""
+    """The source first, then any retry tiers in order, and dead letters last."""
     logs: dict
     copies: list
     commits: list
     handled: list
     """The ledger's entries."""
     is_ordered: bool
+    accounts: dict | None = None
+    """As the database has them at the end, where the effect is in one."""
+    parked: tuple = ()
+
+    @property
+    def checks(self):
+        return _LEDGER_CHECKS if self.accounts is None else _DATABASE_CHECKS
+
+    @cached_property
+    def wrong_accounts(self):
+        """Each is what an account holds, what it should, and a sentence that says both."""
+        expected = due(self.events)
+        return [
+            (found, expected[name], f"{name} holds {found}, and should hold {expected[name]}")
+            for name, found in sorted(self.accounts.items())
+            if found != expected[name]
+        ]
 
     @cached_property
     def first_handled(self):
@@ -96,16 +115,50 @@ def keys_out_of_order(history):
             latest[event.account] = at
 
 
-CHECKS = (
-    lost,
-    healthy_but_dead_lettered,
-    altered_copies,
-    early_commits,
-    commits_moved_back,
-    keys_out_of_order,
+def effects_missing(history):
+    return (text for found, right, text in history.wrong_accounts if found.entries < right.entries)
+
+
+def effects_twice(history):
+    return (text for found, right, text in history.wrong_accounts if found.entries > right.entries)
+
+
+def wrong_balances(history):
+    """With the right number of entries: one effect is missing, and another came twice."""
+    for found, right, text in history.wrong_accounts:
+        if found.entries == right.entries and found.balance != right.balance:
+            yield text
+
+
+def effects_out_of_order(history):
+    for found, right, text in history.wrong_accounts:
+        if history.is_ordered and (found.entries, found.balance) == (right.entries, right.balance):
+            yield text
+
+
+def left_parked(history):
+    return (f"number {sequence} of {key}" for key, sequence in history.parked)
+
+
+def unreadable_but_not_dead_lettered(history):
+    for event in history.events:
+        if event.kind == "undecodable" and event.number not in history.dead_letters:
+            yield str(event)
+
+
+_BROKER_CHECKS = (healthy_but_dead_lettered, altered_copies, commits_moved_back)
+_LEDGER_CHECKS = (lost, early_commits, keys_out_of_order, *_BROKER_CHECKS)
+_DATABASE_CHECKS = (
+    effects_missing,
+    effects_twice,
+    wrong_balances,
+    effects_out_of_order,
+    left_parked,
+    unreadable_but_not_dead_lettered,
+    *_BROKER_CHECKS,
 )
 
 
 def findings(history):
     """By the name of the check. Those that found nothing are left out."""
-    return {check.__name__: found for check in CHECKS if (found := list(check(history)))}
+    return {check.__name__: found for check in history.checks if (found := list(check(history)))}

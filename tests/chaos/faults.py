@@ -54,6 +54,18 @@ def broker_kill(round_, rng):
     round_.kafka.start()
 
 
+def database_restart(round_, rng):
+    round_.postgres.stop()
+    round_.postgres.start()
+
+
+def database_kill(round_, rng):
+    """It stays down for a while, and then recovers from its write-ahead log."""
+    round_.postgres.kill()
+    time.sleep(rng.uniform(0, 2))
+    round_.postgres.start()
+
+
 FAULTS = (
     sigkill,
     sigterm,
@@ -64,9 +76,10 @@ FAULTS = (
     broker_restart,
     broker_kill,
 )
+DATABASE_FAULTS = (database_restart, database_kill)
 
 
-def schedule(rng, count, kinds=FAULTS):
+def schedule(rng, count, kinds):
     """Every kind comes once before any comes again."""
     faults = []
     while len(faults) < count:

@@ -10,16 +10,16 @@ from tests.support import until
 
 _ROOT = Path(__file__).parents[2]
 _PATIENCE = 60
+TOWPATH = Path(sys.executable).with_name("towpath")
 
 
 class Fleet:
-    def __init__(self, folder, target, definition, bootstrap, ledger):
+    def __init__(self, folder, target, definition, environment, ledger):
         self._folder, self._ledger = folder, ledger
         self._launcher = Launcher(folder / "logs")
-        towpath = Path(sys.executable).with_name("towpath")
-        self._command = [towpath, "run", target, "--definition", definition]
+        self._command = [TOWPATH, "run", target, "--definition", definition]
         self._environment = {
-            "KAFKA_BOOTSTRAP_SERVERS": bootstrap,
+            **environment,
             "PYTHONPATH": str(_ROOT),
             "PYTHONFAULTHANDLER": "1",
         }

@@ -3,12 +3,14 @@
 import json
 import random
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
+from tests.chaos.books import Books
 from tests.chaos.checker import History
-from tests.chaos.faults import FAULTS, schedule
+from tests.chaos.faults import DATABASE_FAULTS, FAULTS, schedule
 from tests.chaos.fleet import Fleet
 from tests.chaos.ledger import Ledger
+from tests.chaos.replayer import Replayer
 from tests.chaos.setups import PARTITIONS
 from tests.chaos.witness import Witness
 from tests.chaos.workload import Feeder
@@ -19,8 +21,9 @@ _PATIENCE = 120
 
 
 class Round:
-    def __init__(self, kafka, folder, setup, seed):
-        self.kafka, self.setup, self._seed = kafka, setup, seed
+    def __init__(self, kafka, postgres, folder, setup, seed):
+        self.kafka, self.postgres, self.setup, self._seed = kafka, postgres, setup, seed
+        self._books = Books(postgres) if setup.has_database else None
         self._name = unique("chaos")
         self._topics = setup.topics(self._name)
         self._folder = folder / self._name  # The service takes its name from its folder.
@@ -28,9 +31,10 @@ class Round:
         self.recoveries = []
         """Each fault's name, and the seconds from its start until every partition had moved."""
 
-    def run(self, records, faults, kinds=FAULTS, on_recovery=lambda name, seconds: None):
+    def run(self, records, faults, kinds=None, on_recovery=lambda name, seconds: None):
         """Sends `records` or more. Raises if a process dies by itself, or progress stops."""
-        rng = random.Random(self._seed)
+        rng, books = random.Random(self._seed), self._books
+        kinds = kinds or (FAULTS + DATABASE_FAULTS if books else FAULTS)
         with ExitStack() as stack:
             self._set_up(stack)
             self.await_progress()
@@ -44,6 +48,9 @@ class Round:
                 on_recovery(*self.recoveries[-1])
             self._feeder.finish()
             self._await(self._uncommitted, "to be committed to their ends")
+            if books:
+                with suppress(AssertionError):  # The checks will say what is left undone.
+                    until(self._is_at_rest, _PATIENCE)
             self.fleet.terminate(*self.fleet.members)
             self._witness.catch_up()
         witness = self._witness
@@ -54,7 +61,9 @@ class Round:
             copies=witness.copies,
             commits=witness.commits,
             handled=list(self._ledger.entries()),
-            is_ordered=self.setup.is_ordered,
+            is_ordered=self.setup.sequence if books else self.setup.is_ordered,
+            accounts=books.accounts() if books else None,
+            parked=books.parked() if books else (),
         )
 
     def await_progress(self):
@@ -75,16 +84,34 @@ class Round:
         consumers = {name: self.setup.definition(name)}
         definition.write_text(json.dumps({"kafkaConsumer": {"consumers": consumers}}))
         target = f"{self.setup.module}:{self.setup.handler}"
-        self.fleet = Fleet(self._folder, target, definition, kafka.bootstrap, self._ledger)
+        environment = {"KAFKA_BOOTSTRAP_SERVERS": kafka.bootstrap}
+        environment |= self._books.environment if self._books else {}
+        self.fleet = Fleet(self._folder, target, definition, environment, self._ledger)
         stack.callback(self.fleet.close)
         self._witness = stack.enter_context(closing(Witness(kafka, name, self._topics)))
-        self._feeder = stack.enter_context(closing(Feeder(kafka.bootstrap, name, self._seed)))
+        feeder = Feeder(kafka.bootstrap, name, self._seed, has_mishaps=self.setup.has_database)
+        self._feeder = stack.enter_context(closing(feeder))
+        if self._books:
+            replayer = Replayer(kafka.bootstrap, self._witness, feeder.sent, *self._topics[-2:])
+            self._replayer = stack.enter_context(closing(replayer))
         self.fleet.start(_PROCESSES)
+
+    def _is_at_rest(self):
+        """Looks in the order that a record moves: from a topic, to parking, to a dead letter."""
+        self.fleet.check()
+        committed = self._witness.committed.copy()
+        if self._books.parked():
+            return False
+        self._witness.catch_up()
+        return self._replayer.has_caught_up() and not self._beyond(committed)
 
     def _uncommitted(self):
         # Commits are taken first: a record's copy is on its retry topic before it is committed.
         committed = self._witness.committed.copy()
         self._witness.catch_up()
+        return self._beyond(committed)
+
+    def _beyond(self, committed):
         return [
             address
             for address, log in self._witness.logs.items()

@@ -7,9 +7,10 @@ from pathlib import Path
 import msgspec
 
 from tests.chaos.ledger import Ledger
+from tests.chaos.workload import CURED_HEADER
 from towpath import Consumer, Reject
 
-_SLOW_SECONDS = 0.02
+SLOW_SECONDS = 0.02
 
 ledger = Ledger(Path.cwd())
 plain, asynchronous, batch = (Consumer(Path.cwd().name) for _ in range(3))
@@ -26,6 +27,8 @@ class AccountEvent(msgspec.Struct):
 
 
 def check(event, ctx):
+    if event.kind == "plain" or ctx.header(CURED_HEADER):
+        return
     if event.kind == "rejected":
         raise Reject("the account is closed")
     if event.kind == "failing" or (event.kind == "flaky" and ctx.attempt == 1):
@@ -34,7 +37,7 @@ def check(event, ctx):
 
 def apply(event):
     if event.kind == "slow":
-        time.sleep(_SLOW_SECONDS)
+        time.sleep(SLOW_SECONDS)
     ledger.note(event.number)
 
 
@@ -46,19 +49,22 @@ def handle(event: AccountEvent, ctx):
 
 @asynchronous.on
 async def handle_asynchronously(event: AccountEvent, ctx):
-    await asyncio.sleep(_SLOW_SECONDS if event.kind == "slow" else 0)
+    await asyncio.sleep(SLOW_SECONDS if event.kind == "slow" else 0)
     check(event, ctx)
     ledger.note(event.number)
 
 
-@batch.on_batch
-def handle_batch(events: list[AccountEvent], ctx):
+def sound_events(events, ctx):
     """Names a rejected event, and leaves the runtime to find any other failure by bisecting."""
     for index, event in enumerate(events):
         try:
             check(event, ctx.records[index])
         except Reject as error:
             ctx.fail(index, error)
-    for index, event in enumerate(events):
-        if index not in ctx.failed:
-            apply(event)
+    return [event for index, event in enumerate(events) if index not in ctx.failed]
+
+
+@batch.on_batch
+def handle_batch(events: list[AccountEvent], ctx):
+    for event in sound_events(events, ctx):
+        apply(event)

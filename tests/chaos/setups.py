@@ -1,6 +1,7 @@
 """The ways in which a round's consumer can be defined."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from tests.support.kafka import Broker
 
@@ -18,10 +19,19 @@ class Setup:
     """Where it is `none`, failed records go through retry topics."""
     static: bool = False
     module: str = "tests.chaos.service"
+    inbox: bool = False
+    sequence: bool = False
+    """With this or the inbox, the effect is in a database, the producer has mishaps, and dead
+    letters are replayed."""
 
     def __str__(self):
         group = f"static {self.rebalancing}" if self.static else self.rebalancing
-        return f"{group}, {self.handler} handler, {self.ack_mode} commits, order: {self.order}"
+        text = f"{group}, {self.handler} handler, {self.ack_mode} commits, order: {self.order}"
+        return text + ", inbox" * self.inbox + ", sequence field" * self.sequence
+
+    @property
+    def has_database(self):
+        return self.inbox or self.sequence
 
     @property
     def is_ordered(self):
@@ -33,12 +43,13 @@ class Setup:
         return (brokers if self.rebalancing == "kip-848" else _CLASSIC_SESSION_MS) / 1000
 
     def topics(self, name):
-        """In the order in which a record can pass them."""
+        """The source first, then any retry tiers in order, and dead letters last."""
         tiers = [] if self.is_ordered else [f"{name}.retry.1", f"{name}.retry.2"]
-        return [name, *tiers, f"{name}.dlt"]
+        replays = [f"{name}.replay"] if self.has_database else []
+        return [name, *tiers, *replays, f"{name}.dlt"]
 
     def definition(self, name):
-        return {
+        definition = {
             "topic": name,
             "groupId": name,
             "rebalancing": self.rebalancing,
@@ -56,10 +67,26 @@ class Setup:
             },
             "limits": {"inFlightRecords": 2000},  # Low enough for a burst to meet backpressure.
         }
+        if self.has_database:
+            definition["effect"] = "database"
+            definition["idempotency"] = {"strategy": "inbox" if self.inbox else "version"}
+            definition["limits"]["stuckAfterSeconds"] = 5  # Ends a frozen process's transactions.
+        if self.sequence:
+            definition["ordering"] |= {"sequenceField": "sequence", "firstSequence": 1}
+        return definition
 
+
+_bank = partial(Setup, module="tests.chaos.bank_service", inbox=True, sequence=True)
 
 SETUPS = {
-    "default": Setup("cooperative", "plain", "manual", "key"),
+    "database": _bank("cooperative", "plain", "manual", "key"),
+    "version": _bank("kip-848", "asynchronous", "manual", "key", inbox=False),
+    "database-batch": _bank("eager", "batch", "batch", "partition"),
+    "inbox": _bank("cooperative", "plain", "manual", "key", sequence=False),
+    "django": _bank(
+        "cooperative", "orm", "manual", "key", sequence=False, module="tests.chaos.django_service"
+    ),
+    "cooperative": Setup("cooperative", "plain", "manual", "key"),
     "kip-848": Setup("kip-848", "asynchronous", "manual", "none"),
     "eager": Setup("eager", "batch", "batch", "partition"),
     "each-record": Setup("cooperative", "asynchronous", "record", "key"),

@@ -1,7 +1,10 @@
 """Each check finds its own fault in a small history, and nothing in a sound one."""
 
+from functools import reduce
+
 import pytest
 
+from tests.chaos.books import Account
 from tests.chaos.checker import History, findings
 from tests.chaos.witness import Commit, Copy
 from tests.chaos.workload import Event
@@ -46,3 +49,31 @@ def test_a_sound_history_has_no_findings_though_an_event_was_handled_twice():
 )
 def test_a_fault_is_found_by_its_own_check_alone(check, change):
     assert list(findings(History(**SOUND | change))) == [check]
+
+
+FIRST, SECOND, THIRD = (Event(n, "a", n + 1, 10**n, "plain") for n in range(3))
+SENT = [event._replace(number=n) for n, event in enumerate([SECOND, FIRST, THIRD, SECOND])]
+UNREADABLE = Event(4, "a", 3, 7, "undecodable")
+
+
+@pytest.mark.parametrize(
+    ("checks", "applied", "change"),
+    [
+        ([], [FIRST, SECOND, THIRD], {}),
+        ([], [SECOND, FIRST, THIRD], {"is_ordered": False}),
+        (["effects_out_of_order"], [SECOND, FIRST, THIRD], {}),
+        (["effects_missing"], [FIRST, SECOND], {}),
+        (["effects_twice"], [FIRST, SECOND, THIRD, SECOND], {}),
+        (["wrong_balances"], [FIRST, SECOND, SECOND], {}),
+        (["left_parked"], [FIRST, SECOND, THIRD], {"parked": [("a", 2)]}),
+        (
+            ["unreadable_but_not_dead_lettered"],
+            [FIRST, SECOND, THIRD],
+            {"events": [*SENT, UNREADABLE]},
+        ),
+    ],
+)
+def test_accounts_are_judged_against_each_event_once_and_in_order(checks, applied, change):
+    accounts = {"a": reduce(Account.after, applied, Account())}
+    history = SOUND | {"events": SENT, "copies": [], "accounts": accounts} | change
+    assert list(findings(History(**history))) == checks

@@ -26,13 +26,14 @@ class Commit(NamedTuple):
 
 
 class Copy(NamedTuple):
-    """A record on a retry or dead-letter topic."""
+    """A record on a retry, replay or dead-letter topic."""
 
     topic: str
     number: int
     key: bytes
     value: bytes
     at: int
+    headers: tuple = ()
 
 
 class Witness:
@@ -99,8 +100,8 @@ class Witness:
             number = int(dict(message.headers())[NUMBER_HEADER])
             self.logs[address].append(number)
             if topic != self._source:
-                at = message.timestamp()[1]
-                self.copies.append(Copy(topic, number, message.key(), message.value(), at))
+                at, headers = message.timestamp()[1], tuple(message.headers())
+                self.copies.append(Copy(topic, number, message.key(), message.value(), at, headers))
         elif commit := _commit_of(self._group, message.key(), message.value()):
             self.commits.append(commit)
             self.committed[commit.topic, commit.partition] = commit.offset
