@@ -1,6 +1,7 @@
 """A Kafka client's own settings, Java's or librdkafka's. Only those listed here are ever read."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 
 from towpath.client_defaults import is_true
@@ -96,4 +97,5 @@ def read_settings(settings: Settings, client: str) -> Draft:
 def name_from(text: str | None) -> str:
     """The nearest thing to it that can be a consumer's name."""
     fixed = re.sub(r"[$#]\{.*", "", text or "")
+    fixed = unicodedata.normalize("NFKD", fixed).encode("ascii", "ignore").decode()
     return re.sub(r"[^a-zA-Z0-9._-]+", "-", fixed)[:100].strip("._-") or "consumer"

@@ -49,8 +49,10 @@ def yaml_documents(text: str) -> list[Document]:
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1
         # The parser's own words may quote the file.
-        problem = re.sub(r"""(['"]).{3,}\1""", "something", str(error.problem))
+        problem = re.sub(r"""(['"])(.*?)\1""", _unless_long, str(error.problem))
         hint = " Indent with spaces, not tabs." if "\\t" in problem else ""
+        if (at := text.find("\xa0")) >= 0:
+            hint += f" Line {text.count(chr(10), 0, at) + 1} has a no-break space: use a plain one."
         raise DefinitionError(f"Line {line}: this is not YAML ({problem}).{hint}") from None
     except (YAMLError, ValueError, OverflowError, AssertionError):
         raise DefinitionError(
@@ -58,6 +60,10 @@ def yaml_documents(text: str) -> list[Document]:
         ) from None
     walk = _Walk()
     return [list(walk.settings(root, (), ())) for root in roots]
+
+
+def _unless_long(quoted: re.Match[str]) -> str:
+    return quoted[0] if re.fullmatch(r".{0,2}|<[a-z ]+>", quoted[2]) else "something"
 
 
 class _Walk:
@@ -120,9 +126,8 @@ def properties_documents(text: str) -> list[Document]:
     try:
         for element in javaproperties.parse(text):
             if isinstance(element, javaproperties.KeyValue):
-                documents[-1].append(
-                    Setting((element.key,), element.value.strip() or None, (line,))
-                )
+                value = re.sub(r"""^(["'])(.*)\1$""", r"\2", element.value.strip())
+                documents[-1].append(Setting((element.key,), value or None, (line,)))
             elif element.source.strip() in ("#---", "!---"):
                 documents.append([])
             line += len(re.findall(r"\r\n?|\n", element.source))

@@ -42,7 +42,9 @@ SAVED = {
     "with trailing spaces": lambda text: text.replace("\n", "  \n").encode(),
     "with no last newline": lambda text: text.rstrip().encode(),
     "in capitals": lambda text: shout(text).encode(),
-    "with quoted numbers": lambda text: re.sub(r"(?m)(^ +\S+: )(\d+)", r'\1"\2"', text).encode(),
+    "with quoted numbers": lambda text: re.sub(
+        r"(?m)(^ *\S+ ?[:=] ?)(\d+)\b", r'\1"\2"', text
+    ).encode(),
 }
 
 
