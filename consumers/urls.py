@@ -1,18 +1,26 @@
 from django.urls import path
 
 from consumers import views
-from consumers.lag.api import Groups
+from consumers.adoption import views as adoption
+from consumers.adoption.api import Groups
+from consumers.lifecycle.api import Consumers
+from consumers.lifecycle.views import ownership_page
 from consumers.pauses import views as pauses
 from consumers.pauses.api import Pauses
+from consumers.promotions.api import Promotions
+from consumers.registry import exports
 from consumers.registry import views as registry
-from consumers.registry.api import Consumers, ConsumerTokens, Revisions
+from consumers.registry.api import ConsumerTokens, Revisions
 from consumers.skips import views as skips
 from consumers.skips.api import Skips
 from consumers.telemetry.api import Instances, Reports, TimelineEvents
+from consumers.waivers.api import Waivers
 
 api = {
     "consumers": Consumers,
     "revisions": Revisions,
+    "waivers": Waivers,
+    "promotions": Promotions,
     "consumer-tokens": ConsumerTokens,
     "groups": Groups,
     "instances": Instances,
@@ -33,6 +41,10 @@ urlpatterns = [
     path("consumers/<name>/tokens/<int:pk>/revoke/", registry.revoke, name="revoke-consumer-token"),
     path("consumers/<name>/pause/", pauses.pause, name="pause"),
     path("consumers/<name>/skip/<topic>/<int:partition>/<int:offset>/", skips.skip, name="skip"),
+    path("api/v1/definition-schema/", exports.definition_schema, name="definition-schema"),
+    path("consumers/<name>/ownership/", ownership_page, name="ownership"),
+    path("groups/", adoption.unowned, name="groups"),
+    path("groups/adopt/", adoption.adopt, name="adopt"),
     path("pauses/", pauses.pauses, name="pauses"),
     path("pauses/<int:pk>/resume/", pauses.resume, name="resume"),
 ]

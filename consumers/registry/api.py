@@ -1,16 +1,24 @@
+from types import SimpleNamespace
 from typing import Any
 
 from django.db.models import QuerySet
+from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from consumers.registry import services
+from consumers.registry import applying, exports, services
 from consumers.registry.filters import CONSUMERS, ConsumerFilter, OfConsumerFilter
 from consumers.registry.models import Consumer, Revision
 from consumers.registry.parsing import parse_definition
+from consumers.registry.reviews import review_unsaved
+from consumers.registry.serializers import (
+    ApplyResultsSerializer,
+    RevisionSerializer,
+    VerdictSerializer,
+)
 from consumers.status import Status, status_of, with_readings
 from consumers.telemetry.api import ChartsSerializer, ProblemSerializer
 from consumers.telemetry.charts import charts_of
@@ -21,29 +29,17 @@ from controlplane.api import Input, Resource, name_of
 from controlplane.approvals.api import ApprovalSerializer
 
 
-class ReviewItemSerializer(serializers.Serializer[Any]):
-    rule = serializers.CharField()
-    question = serializers.CharField()
-    status = serializers.CharField()
-    evidence = serializers.CharField()
-    risk = serializers.CharField()
-    fix = serializers.CharField()
-
-
-class RevisionSerializer(serializers.ModelSerializer[Revision]):
-    consumer = name_of()
-    definition = serializers.DictField(source="data")
-    approval = ApprovalSerializer()
-    review = ReviewItemSerializer(many=True, source="review.items")
-
-    class Meta:
-        model = Revision
-        fields = ["id", "consumer", "number", "definition", "review", "approval"]
-
-
 class StatusSerializer(serializers.Serializer[Status]):
     state = serializers.CharField()
     sentence = serializers.CharField()
+
+
+class DriftSerializer(serializers.Serializer[Any]):
+    rule = serializers.CharField()
+    evidence = serializers.CharField()
+    risk = serializers.CharField()
+    fix = serializers.CharField()
+    since = serializers.DateTimeField()
 
 
 class ConsumerSerializer(serializers.ModelSerializer[Consumer]):
@@ -53,6 +49,7 @@ class ConsumerSerializer(serializers.ModelSerializer[Consumer]):
     group = name_of()
     status = serializers.SerializerMethodField()
     problems = serializers.SerializerMethodField(help_text="The most urgent first.")
+    drift = DriftSerializer(many=True)
     lag = serializers.IntegerField(source="group.lag", allow_null=True)
     definition = serializers.DictField(source="current.data")
     approved_revision = serializers.IntegerField(source="approved.number", allow_null=True)
@@ -64,6 +61,7 @@ class ConsumerSerializer(serializers.ModelSerializer[Consumer]):
         fields = [
             *("name", "cluster", "environment", "team", "group", "status", "problems", "lag"),
             *("open_dead_letters", "approved_revision", "latest_revision", "approval"),
+            *("drift", "unread_dead_letters", "masks", "retired_at", "retirement_reason"),
             "definition",
         ]
 
@@ -75,9 +73,12 @@ class ConsumerSerializer(serializers.ModelSerializer[Consumer]):
         return [ProblemSerializer(trouble).data for trouble in troubles_of(consumer)]
 
 
-class NewConsumer(Input):
-    definition = serializers.DictField()
+class Reasoned(Input):
     reason = serializers.CharField(required=False, allow_blank=True, max_length=2000)
+
+
+class Defined(Input):
+    definition = serializers.DictField()
 
     @classmethod
     def read(cls, request: Request) -> dict[str, Any]:
@@ -85,8 +86,23 @@ class NewConsumer(Input):
         return {**body, "definition": parse_definition(body["definition"])}
 
 
+class NewConsumer(Defined, Reasoned):
+    pass
+
+
 class NewRevision(NewConsumer):
-    base = serializers.IntegerField(required=False, help_text="Refuses if it is not the latest.")
+    base = serializers.IntegerField(
+        required=False,
+        min_value=1,
+        help_text="The number of the revision that was edited. Later ones are merged in.",
+    )
+
+
+class Application(Reasoned):
+    definitions = serializers.ListField(
+        child=serializers.DictField(), min_length=1, max_length=applying.MAX_DEFINITIONS
+    )
+    dry_run = serializers.BooleanField(required=False)
 
 
 class NewConsumerToken(NewToken):
@@ -107,9 +123,26 @@ class Consumers(Resource[Consumer]):
     def get_queryset(self) -> QuerySet[Consumer]:
         return _with_people(with_readings(CONSUMERS), "latest__approval")
 
+    def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        """A retired consumer leaves the list, but keeps its address."""
+        return queryset if self.detail else super().filter_queryset(queryset)
+
     @extend_schema(request=NewConsumer)
     def create(self, request: Request) -> Response:
         return self.show(services.register(actor=self.actor, **NewConsumer.read(request)), 201)
+
+    @extend_schema(request=Application, responses=ApplyResultsSerializer)
+    @action(["POST"], detail=False)
+    def apply(self, request: Request) -> Response:
+        results = applying.apply(actor=self.actor, **Application.read(request))
+        return Response(ApplyResultsSerializer({"results": results}).data)
+
+    @extend_schema(request=Defined, responses=VerdictSerializer)
+    @action(["POST"], detail=False)
+    def review(self, request: Request) -> Response:
+        definition = Defined.read(request)["definition"]
+        reviewed = SimpleNamespace(definition=definition, review=review_unsaved(definition))
+        return Response(VerdictSerializer(reviewed).data)
 
     @extend_schema(request=NewRevision, responses={201: RevisionSerializer})
     @action(["POST"], detail=True)
@@ -132,9 +165,27 @@ class Consumers(Resource[Consumer]):
 
 
 class Revisions(Resource[Revision]):
-    queryset = _with_people(Revision.objects.prefetch_related("consumer__cluster"), "approval")
+    queryset = _with_people(
+        Revision.objects.prefetch_related("consumer__cluster", "waivers"), "approval"
+    )
     serializer_class = RevisionSerializer
     filterset_class = OfConsumerFilter
+
+    @extend_schema(request=Reasoned, responses={201: RevisionSerializer})
+    @action(["POST"], detail=True, url_path="propose-again")
+    def propose_again(self, request: Request, pk: str) -> Response:
+        old, options = self.get_object(), Reasoned.read(request)
+        return self.show(services.propose_again(actor=self.actor, revision=old, **options), 201)
+
+    @extend_schema(responses={(200, "text/markdown"): str})
+    @action(["GET"], detail=True)
+    def markdown(self, request: Request, pk: str) -> HttpResponse:
+        return exports.review_as_markdown(self.get_object())
+
+    @extend_schema(responses={(200, "application/yaml"): str})
+    @action(["GET"], detail=True)
+    def yaml(self, request: Request, pk: str) -> HttpResponse:
+        return exports.definition_as_yaml(self.get_object())
 
 
 class ConsumerTokens(Resource[Token]):

@@ -1,9 +1,10 @@
 from consumers import control, timeline
+from consumers.registry import drafts
 from consumers.registry.models import Revision
-from consumers.registry.services import follow
+from consumers.registry.proposals import digest, follow
+from controlplane.accounts.models import User
 from controlplane.approvals.models import Approval
 from controlplane.approvals.subjects import Subject
-from controlplane.digests import digest_of
 from controlplane.wording import count
 
 
@@ -20,11 +21,14 @@ class RevisionSubject(Subject):
         self.row.consumer.locked()
 
     def digest(self) -> str:
-        return digest_of(self.row.definition.as_data())
+        return digest(self.row.definition, list(self.row.waivers.all()))
+
+    def coauthors(self) -> set[User]:
+        return drafts.authors_of(self.row)
 
     def obstacle(self) -> str | None:
         if blocking := self.row.review.blocking:
-            return f"The review has {count(len(blocking), 'blocking item')}: revise the design."
+            return f"The review has {count(len(blocking), 'blocking item')}: fix or waive each."
         paused = self.row.consumer.pauses.filter(ended_at=None)
         if not self.row.definition.is_managed and paused.exists():
             return "Resume it first: Towpath cannot tell an observed consumer to resume."

@@ -8,13 +8,13 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from consumers.registry.changes import flatten
 from consumers.registry.models import Revision
 from consumers.registry.parsing import parse_definition
 from controlplane.accounts.models import Team
 from controlplane.clusters.models import Cluster
 from controlplane.components import words
 from controlplane.forms import ProseField
+from towpath.changes import flatten
 from towpath.definition import Definition
 
 SECTIONS = {

@@ -6,7 +6,6 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from consumers.registry import services
-from consumers.registry.changes import changes_between, flatten
 from consumers.registry.forms import DefinitionForm
 from consumers.registry.models import Consumer
 from consumers.views import heading, registration_refusal
@@ -17,6 +16,7 @@ from controlplane.accounts.policy import Permission, teams_where
 from controlplane.approvals.views import decision_panel
 from controlplane.forms import refusals_on
 from controlplane.pages import posted, refusals_as_messages
+from towpath.changes import changes_between, flatten
 
 
 def register(request: HttpRequest) -> HttpResponse:
@@ -62,7 +62,7 @@ def revision(request: HttpRequest, name: str, number: int) -> HttpResponse:
         "revisions": revisions[:20],
         "verdicts": Counter(item.status.value for item in shown.review.items).items(),
         "before": before,
-        "changes": changes_between(before.data, shown.data) if before else [],
+        "changes": changes_between(before.definition, shown.definition) if before else [],
         "settings": flatten(shown.definition.as_data()).items(),
     }
     return render(request, "consumers/revision.html", context)

@@ -1,3 +1,4 @@
+from datetime import UTC
 from typing import TYPE_CHECKING
 
 import pgtrigger
@@ -34,6 +35,11 @@ class Waiver(models.Model):
 
     def __str__(self) -> str:
         return f"waiver of {self.rule}"
+
+    @property
+    def terms(self) -> dict[str, str]:
+        until = self.until.astimezone(UTC).isoformat()
+        return {"rule": self.rule, "evidence": self.evidence, "reason": self.reason, "until": until}
 
     @property
     def has_expired(self) -> bool:

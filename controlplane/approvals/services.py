@@ -13,7 +13,11 @@ from controlplane.errors import Conflict
 def approval_refusal(actor: User, approval: Approval) -> str | None:
     if actor == approval.requested_by and not approval.cluster.allow_self_approval:
         return "You asked for this, so a second person must approve it."
-    return refusal(actor, Permission.APPROVE, approval.team)
+    if reason := refusal(actor, Permission.APPROVE, approval.team):
+        return reason
+    if not approval.cluster.allow_self_approval and actor in subject_of(approval).coauthors():
+        return "A change or a waiver of yours is part of this, so someone else must approve it."
+    return None
 
 
 def send_back_refusal(actor: User, approval: Approval) -> str | None:
@@ -32,7 +36,7 @@ def approve(*, actor: User, approval: Approval, digest: str = "", comment: str =
         raise Conflict("This is not what was asked for: its digest differs. Ask again.")
     if obstacle := subject.obstacle():
         raise Conflict(obstacle)
-    approval.self_approved = actor == approval.requested_by
+    approval.self_approved = actor in {approval.requested_by, *subject.coauthors()}
     close(approval, Approval.State.APPROVED, actor, comment)
     subject.on_approved()
     record(approval, subject)

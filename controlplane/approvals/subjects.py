@@ -4,6 +4,7 @@ from django.conf import settings
 from django.db.models import Model
 from django.utils.module_loading import import_string
 
+from controlplane.accounts.models import User
 from controlplane.approvals.models import Approval
 
 
@@ -26,6 +27,10 @@ class Subject(ABC):
     @abstractmethod
     def digest(self) -> str:
         """Worked out afresh from what would run."""
+
+    def coauthors(self) -> set[User]:
+        """Who wrote a part of it. Like the one who asked, they cannot be its second person."""
+        return set()
 
     def obstacle(self) -> str | None:
         """Why nobody can approve it now."""

@@ -28,7 +28,7 @@ def every_url(patterns=None, prefix="/"):
 
 
 def test_every_url_but_the_probes_refuses_an_anonymous_request(world, client):
-    urls = set(every_url()) - {SIGN_IN}
+    urls = set(every_url()) - {SIGN_IN, "/api/v1/definition-schema/"}
     assert {"/", "/metrics", "/api/v1/", "/api/v1/schema/", "/api/v1/reports/"} < urls
     for url in urls:
         for method in ("GET", "POST", "PATCH", "DELETE"):

@@ -1,0 +1,42 @@
+"""What can be taken away as a file."""
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_safe
+
+from consumers.registry.models import Revision
+from towpath import files
+from towpath.review import as_markdown
+
+
+def review_as_markdown(revision: Revision) -> HttpResponse:
+    approval = revision.approval
+    note = (
+        f"Revision {revision.number}, on the cluster {approval.cluster}. Proposed by "
+        f"{approval.requested_by} on {approval.requested_at:%Y-%m-%d}, and "
+    )
+    if approval.is_pending:
+        note += "waiting for approval."
+    else:
+        decision = "self-approved" if approval.self_approved else approval.state.replace("-", " ")
+        note += f"{decision} by {approval.decided_by} on {approval.decided_at:%Y-%m-%d}."
+    text = as_markdown(revision.definition, revision.review, note)
+    return _download(text, "text/markdown", f"{revision.consumer}-{revision.number}-review.md")
+
+
+def definition_as_yaml(revision: Revision) -> HttpResponse:
+    text = files.to_yaml(revision.definition)
+    return _download(text, "application/yaml", f"{revision.consumer}.yaml")
+
+
+@login_not_required
+@require_safe
+def definition_schema(request: HttpRequest) -> HttpResponse:
+    """Editors fetch it with no token, and it is the same on every installation."""
+    return JsonResponse(files.json_schema())
+
+
+def _download(text: str, media_type: str, filename: str) -> HttpResponse:
+    headers = {"Content-Disposition": content_disposition_header(True, filename)}
+    return HttpResponse(text, f"{media_type}; charset=utf-8", headers=headers)
