@@ -39,12 +39,15 @@ def announce(consumer: Consumer) -> None:
 
 
 def record_of(consumer: Consumer) -> ControlRecord:
+    pauses = [pause.pk for pause in consumer.pauses.filter(ended_at=None).order_by("pk")]
     return ControlRecord(
         consumer=consumer.name,
         version=consumer.control_version,
         revision=consumer.current.number,
         definition=consumer.definition.as_brief_data(),
-        pauses=tuple(Pause(id=p.pk) for p in consumer.pauses.filter(ended_at=None).order_by("pk")),
+        is_retired=bool(consumer.retired_at),
+        # An instance that started while it was being retired holds, and handles nothing.
+        pauses=tuple(Pause(id=pk) for pk in ([0] if consumer.retired_at else pauses)),
         skips=tuple(
             Skip(topic=skip.topic, partition=skip.partition, offset=skip.offset)
             for skip in consumer.skips.filter(passed_at=None).order_by("pk")
@@ -74,7 +77,8 @@ def publish(consumer: Consumer, seen: ControlRecord | None = None) -> None:
 
 def _make_topics(consumer: Consumer) -> None:
     known = consumer.cluster.topics or {}
-    if not all(topic in known for topic in (CONTROL_TOPIC, *consumer.definition.own_topics)):
+    wanted = () if consumer.retired_at else (CONTROL_TOPIC, *consumer.definition.own_topics)
+    if not all(topic in known for topic in wanted):
         admin = kafka.topic_maker(consumer.cluster)
         topics.create_control_topic(admin)
         topics.create_own_topics(admin, consumer.definition)

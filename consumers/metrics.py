@@ -17,7 +17,7 @@ def collect() -> Iterator[GaugeMetricFamily]:
     letters = _gauge("open_dead_letters", "Dead letters that wait for a decision.")
     paused = _gauge("active_pauses", "Pauses that have not ended.")
     overdue = _gauge("overdue_pauses", "Pauses that are past their deadline.")
-    for consumer in with_readings(CONSUMERS):
+    for consumer in with_readings(CONSUMERS.filter(retired_at=None)):
         labels = [consumer.cluster.name, consumer.name]
         letters.add_metric(labels, consumer.open_dead_letters)
         paused.add_metric(labels, len(consumer.pauses.all()))

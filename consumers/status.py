@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 
+from consumers.lifecycle.ownership import receiving_team
 from consumers.pauses.effect import effect_of
 from consumers.pauses.models import Pause
 from consumers.registry.models import Consumer
@@ -16,7 +17,9 @@ from controlplane.wording import count, span
 
 STATES = (
     *("overdue", "down", "held", "unknown", "behind", "outdated", "parked", "failing"),
+    "drifted",
     *("pausing", "paused", "waiting", "blocked", "in-review", "draft", "not-started", "healthy"),
+    "retired",
 )
 """In order of urgency."""
 
@@ -33,7 +36,7 @@ class Status:
     @property
     def is_shown_in_full(self) -> bool:
         """Whether the consumer's page has a notice for its cause, which says more."""
-        return self.state in ("held", "outdated", "pausing", "paused")
+        return self.state in ("held", "outdated", "drifted", "pausing", "paused", "retired")
 
 
 def with_readings(consumers: QuerySet[Consumer]) -> QuerySet[Consumer]:
@@ -46,21 +49,45 @@ def with_readings(consumers: QuerySet[Consumer]) -> QuerySet[Consumer]:
 
 def status_of(consumer: Consumer) -> Status:
     """For a consumer that was loaded `with_readings`."""
+    if consumer.retired_at:
+        return Status("retired", consumer.retirement_reason)
     if not consumer.approved:
-        return _before_approval(consumer)
+        return _trouble_before_approval(consumer) or _before_approval(consumer)
     checks = (_pauses, _problems, _group, _progress)
     findings = (status for check in checks for status in check(consumer))
     running = count(len(consumer.group.members), "instance")
     return next(findings, Status("healthy", f"Keeping up, on {running}."))
 
 
+def lateness(consumer: Consumer) -> str | None:
+    """Says so if a record has waited longer than the definition allows."""
+    group = consumer.group
+    worst = max(group.readings, key=lambda reading: reading.waited, default=None)
+    if worst and worst.lag and worst.waited > consumer.definition.observability.lag_alert_seconds:
+        return (
+            f"Partition {worst.partition} of {worst.topic} is at least {span(worst.waited)} "
+            f"behind, with {worst.lag / (group.lag or worst.lag):.0%} of the lag."
+        )
+    return None
+
+
+def _trouble_before_approval(consumer: Consumer) -> Status | None:
+    """An observed consumer runs whether or not its design is approved."""
+    if consumer.definition.is_managed or not consumer.group.is_fresh:
+        return None
+    findings = (*_group(consumer), *_progress(consumer))
+    return next((s for s in findings if s.state in ("down", "behind", "failing")), None)
+
+
 def _before_approval(consumer: Consumer) -> Status:
     approval = consumer.current.approval
     if not approval.is_pending:
         return Status("draft", f"{approval.get_state_display()}: {approval.comment}")
-    if blocking := consumer.current.review.blocking:
-        return Status("blocked", f"The review blocks it. {blocking[0].evidence}")
-    return Status("in-review", f"Waiting for an approver in {consumer.team}.")
+    if consumer.blocker:
+        return Status("blocked", f"The review blocks it. {consumer.blocker}")
+    return Status(
+        "in-review", f"Waiting for an approver in {receiving_team(consumer) or consumer.team}."
+    )
 
 
 def _pauses(consumer: Consumer) -> Iterator[Status]:
@@ -99,13 +126,8 @@ def _group(consumer: Consumer) -> Iterator[Status]:
 
 def _progress(consumer: Consumer) -> Iterator[Status]:
     group = consumer.group
-    worst = max(group.readings, key=lambda reading: reading.waited, default=None)
-    if worst and worst.lag and worst.waited > consumer.definition.observability.lag_alert_seconds:
-        yield Status(
-            "behind",
-            f"Partition {worst.partition} of {worst.topic} is at least {span(worst.waited)} "
-            f"behind, with {worst.lag / (group.lag or worst.lag):.0%} of the lag.",
-        )
+    if sentence := lateness(consumer):
+        yield Status("behind", sentence)
     for trouble in troubles_of(consumer):
         if trouble.state != "parked":
             yield Status(trouble.state, trouble.problem.summary)
@@ -117,6 +139,14 @@ def _progress(consumer: Consumer) -> Iterator[Status]:
         )
     if letters := consumer.open_dead_letters:
         yield Status("failing", f"{count(letters, 'dead letter')} waiting for a decision.")
+    if (unread := consumer.unread_dead_letters) and not consumer.approved:
+        yield Status(
+            "failing",
+            f"{consumer.definition.dead_letter_topic} holds {count(unread, 'dead letter')}. "
+            "Towpath reads them once the design is approved.",
+        )
+    if consumer.drift:
+        yield Status("drifted", " ".join(drift["evidence"] for drift in consumer.drift))
     if obstacle := consumer.publish_obstacle:
         yield Status("waiting", f"Instances have not been told of the last change. {obstacle}")
     if group.lag is None:

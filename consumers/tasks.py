@@ -2,7 +2,8 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from consumers.models import Activity, Instance, LagSample, TimelineEvent
+from consumers.models import Activity, Group, Instance, LagSample, TimelineEvent
+from controlplane.alerts.models import Alert
 from controlplane.celery import app
 
 
@@ -12,5 +13,7 @@ def prune() -> None:
     day_ago, month_ago = (timezone.now() - timedelta(days=days) for days in (1, 30))
     LagSample.objects.filter(at__lt=day_ago).delete()
     Activity.objects.filter(at__lt=day_ago).delete()
+    Group.objects.filter(is_listed=False, consumers=None).delete()
     Instance.objects.filter(reported_at__lt=month_ago).delete()
     TimelineEvent.objects.filter(at__lt=month_ago).delete()
+    Alert.objects.filter(resolved_at__lt=month_ago).delete()

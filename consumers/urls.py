@@ -8,13 +8,16 @@ from consumers.lifecycle.views import ownership_page
 from consumers.pauses import views as pauses
 from consumers.pauses.api import Pauses
 from consumers.promotions.api import Promotions
+from consumers.promotions.views import promote
 from consumers.registry import exports
 from consumers.registry import views as registry
 from consumers.registry.api import ConsumerTokens, Revisions
+from consumers.registry.editor import views as editor
 from consumers.skips import views as skips
 from consumers.skips.api import Skips
 from consumers.telemetry.api import Instances, Reports, TimelineEvents
 from consumers.waivers.api import Waivers
+from consumers.waivers.views import waive
 
 api = {
     "consumers": Consumers,
@@ -33,10 +36,18 @@ api = {
 urlpatterns = [
     path("", views.home, name="home"),
     # No name starts with a dash, so this path can never be a consumer's.
-    path("consumers/-/register/", registry.register, name="register"),
+    path("consumers/-/register/", editor.register, name="register"),
     path("consumers/<name>/", views.overview, name="consumer"),
-    path("consumers/<name>/revise/", registry.revise, name="revise"),
+    path("consumers/<name>/revise/", editor.revise, name="revise"),
     path("consumers/<name>/revisions/<int:number>/", registry.revision, name="revision"),
+    path("consumers/<name>/revisions/", registry.history, name="revisions"),
+    path(
+        "consumers/<name>/revisions/<int:number>/again/",
+        registry.propose_again,
+        name="propose-again",
+    ),
+    path("consumers/<name>/revisions/<int:number>/waive/<rule>/", waive, name="waive"),
+    path("consumers/<name>/promote/", promote, name="promote"),
     path("consumers/<name>/run/", registry.run, name="run"),
     path("consumers/<name>/tokens/<int:pk>/revoke/", registry.revoke, name="revoke-consumer-token"),
     path("consumers/<name>/pause/", pauses.pause, name="pause"),

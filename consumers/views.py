@@ -1,13 +1,17 @@
 """The home page, and a consumer's overview."""
 
 from collections import Counter
+from datetime import datetime
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 
+from consumers import clearance
+from consumers.lag.filters import GROUPS, HOPS, UNOWNED
 from consumers.lag.readings import TRICKLE
+from consumers.lifecycle.ownership import receiving_team
 from consumers.models import Consumer, Instance
 from consumers.pauses import services as pauses
 from consumers.pauses.effect import effect_of
@@ -26,13 +30,15 @@ _TROUBLES = 10
 
 def home(request: HttpRequest) -> HttpResponse:
     filters = ConsumerFilter(request.GET, with_readings(CONSUMERS))
-    rows = sorted(((status_of(c), c) for c in filters.qs), key=lambda row: row[0].rank)
+    matching = filters.qs if filters.is_valid() else []
+    rows = sorted(((status_of(c), c) for c in matching), key=lambda row: row[0].rank)
     context = {
         "filters": filters.form,
         "rows": rows[:_ROWS],
         "trickle": TRICKLE,
         "left_out": max(0, len(rows) - _ROWS),
         "states": Counter(status.state for status, _ in rows).items(),
+        "unowned": GROUPS.filter(UNOWNED).count(),
         "has_cluster": Cluster.objects.exists(),
         "has_team": Team.objects.exists(),
         "refusal": registration_refusal(actor_of(request)),
@@ -50,13 +56,16 @@ def heading(request: HttpRequest, name: str) -> dict[str, Any]:
     """The context of `consumers/frame.html`, which each of a consumer's pages extends."""
     actor, consumer = actor_of(request), get_object_or_404(with_readings(CONSUMERS), name=name)
     operate_refusal = refusal(actor, Permission.OPERATE, consumer.team)
+    retired = consumer.retired_at and "It is retired."
     return {
         "consumer": consumer,
         "cluster": consumer.cluster,
         "status": status_of(consumer),
         "operate_refusal": operate_refusal,
         "pause_refusal": pauses.obstacle(consumer) or operate_refusal,
-        "define_refusal": refusal(actor, Permission.DEFINE, consumer.team),
+        "define_refusal": retired or refusal(actor, Permission.DEFINE, consumer.team),
+        "receiving_team": receiving_team(consumer),
+        "lifted_masks": clearance.lifted_masks(consumer, consumer.latest or consumer.current),
     }
 
 
@@ -76,7 +85,8 @@ def overview(request: HttpRequest, name: str) -> HttpResponse:
         "pauses": [(pause, effect_of(pause)) for pause in consumer.pauses.all()],
         "readings": [r for r in readings if r.topic in sources or r.lag != 0],
         "lag_scale": max([TRICKLE, *(reading.lag or 0 for reading in readings)]),
-        "waited": max((reading.waited for reading in readings), default=0),
+        "hops": HOPS.filter(parent=consumer.group),
+        "drifts": [(drift, datetime.fromisoformat(drift["since"])) for drift in consumer.drift],
         "instances": _instances(consumer),
         "events": consumer.timeline.order_by("-at")[:15],
     }

@@ -17,9 +17,9 @@ register.filter("count", wording.count)
 register.filter("span", wording.span)
 
 _TONES = {
-    "bad": "blocked blocking down failed failed-again held overdue unreachable",
+    "bad": "blocked blocking down failed failed-again firing held overdue unreachable",
     "warn": "asked behind failing open pausing sent-back silent unconfirmed unknown warning "
-    "outdated parked self-approved",
+    "outdated parked self-approved drifted",
     "busy": "in-effect in-replay in-review paused pending sending sent starting waiting",
     "good": "active applied approved duplicate healthy passed reachable resolved running",
 }
@@ -131,7 +131,11 @@ def sparkline(values: list[int], least_top: int) -> dict[str, str]:
 @register.inclusion_tag("components/live.html")
 def live(*regions: str) -> dict[str, str]:
     """Refreshes the elements with these ids from the page's own address."""
-    return {"regions": ",".join(f"#{region}" for region in (*regions, "badge-approvals"))}
+    return {
+        "regions": ",".join(
+            f"#{region}" for region in (*regions, "badge-alerts", "badge-approvals")
+        )
+    }
 
 
 def _absolute(at: datetime) -> str:

@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from controlplane.accounts.role_switch import demo_logins
+from controlplane.alerts.models import Alert
 from controlplane.approvals.models import Approval
 
 
@@ -22,7 +23,10 @@ def frame(request: HttpRequest) -> dict[str, Any]:
     if user is None or not user.is_authenticated:
         return {}
     section = request.path.split("/")[1]
-    badges = {"approvals": Approval.objects.filter(state=Approval.State.PENDING).count()}
+    badges = {
+        "alerts": Alert.objects.filter(resolved_at=None).count(),
+        "approvals": Approval.objects.filter(state=Approval.State.PENDING).count(),
+    }
     links = []
     for label, name in settings.TOWPATH_NAVIGATION:
         url = reverse(name)

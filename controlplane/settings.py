@@ -29,6 +29,8 @@ TOWPATH_WATCHER_DUTIES = [
     "controlplane.clusters.topic_survey.TopicSurvey",
     "consumers.control.Reconciler",
     "consumers.lag.sampling.Sampler",
+    "consumers.lag.census.Census",
+    "consumers.monitor.Monitor",
     "dlq.ingest.Ingest",
 ]
 TOWPATH_REPORT_READERS = ["dlq.replay.outcomes.record_outcomes"]
@@ -37,12 +39,15 @@ TOWPATH_URL_MODULES = [
     "consumers.urls",
     "dlq.urls",
     "controlplane.accounts.urls",
+    "controlplane.alerts.urls",
     "controlplane.approvals.urls",
     "controlplane.audit.urls",
     "controlplane.clusters.urls",
 ]
 TOWPATH_NAVIGATION = [
     ("Consumers", "home"),
+    ("Alerts", "alerts"),
+    ("Unowned", "groups"),
     ("Dead letters", "dead-letters"),
     ("Replays", "replays"),
     ("Pauses", "pauses"),
@@ -154,6 +159,7 @@ TEMPLATES = [
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": [
+                "consumers.registry.tags",
                 "controlplane.components",
                 "django.contrib.humanize.templatetags.humanize",
                 "django.templatetags.static",
@@ -169,6 +175,8 @@ TEMPLATES = [
     }
 ]
 FORM_RENDERER = "controlplane.forms.Renderer"
+# An uploaded configuration file may hold secrets, so it must never be spooled to disk.
+FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler"]
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True

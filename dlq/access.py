@@ -1,4 +1,5 @@
-"""Who may do what with a consumer's dead letters: its team, or the team that triages them."""
+"""Who may do what with a consumer's dead letters: its team, or the team that an approved
+revision names to triage them."""
 
 from django.core.exceptions import PermissionDenied
 
@@ -8,7 +9,7 @@ from controlplane.accounts.models import User
 
 
 def refusal(actor: User, permission: policy.Permission, consumer: Consumer) -> str | None:
-    triage = consumer.definition.error_handling.dlt_owner
+    triage = consumer.approved and consumer.definition.error_handling.dlt_owner
     if triage and not policy.refusal(actor, permission, triage):
         return None
     return policy.refusal(actor, permission, consumer.team)

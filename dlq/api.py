@@ -1,14 +1,17 @@
 from base64 import b64encode
+from functools import cached_property
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from controlplane.accounts.authentication import actor_of
+from controlplane.accounts.models import User
 from controlplane.api import Resource, name_of
-from dlq.access import may_read
+from dlq.content import Content, content_of, glances_of
 from dlq.filters import DEAD_LETTERS, DeadLetterFilter
 from dlq.models import DeadLetter
+from dlq.records import Glance
 
 
 class Base64Field(serializers.CharField):
@@ -21,19 +24,21 @@ class HeaderSerializer(serializers.Serializer[Any]):
     value = Base64Field(allow_null=True)
 
 
-class ContentSerializer(serializers.Serializer[DeadLetter]):
+class ContentSerializer(serializers.Serializer[Content]):
     """The key, the value and each header's value are in base64."""
 
-    error_message = serializers.CharField(source="failure.stamp.error_message", allow_null=True)
-    traceback = serializers.CharField(source="failure.stamp.error_traceback", allow_null=True)
-    event_id = serializers.CharField(source="failure.stamp.event_id", allow_null=True)
-    key = Base64Field(source="record.key", allow_null=True)
-    value = Base64Field(source="record.value", allow_null=True)
+    error_message = serializers.CharField(allow_null=True)
+    traceback = serializers.CharField(allow_null=True)
+    event_id = serializers.CharField(allow_null=True)
+    key = Base64Field(allow_null=True)
+    value = Base64Field(allow_null=True)
     headers = serializers.SerializerMethodField()
+    masks = serializers.ListField(child=serializers.CharField())
+    is_withheld = serializers.BooleanField(help_text="The masks cannot be applied to this record.")
 
     @extend_schema_field(HeaderSerializer(many=True))
-    def get_headers(self, letter: DeadLetter) -> Any:
-        headers = [{"name": name, "value": value} for name, value in letter.record.headers]
+    def get_headers(self, content: Content) -> Any:
+        headers = [{"name": name, "value": value} for name, value in content.headers]
         return HeaderSerializer(headers, many=True).data
 
 
@@ -48,10 +53,18 @@ class DeadLetterSerializer(serializers.ModelSerializer[DeadLetter]):
         exclude = ["sealed_record", "sealed_glance"]
 
     def get_error_message(self, letter: DeadLetter) -> str | None:
-        return letter.glance.error_message if self.is_readable(letter) else None
+        glance = self._glances.get(letter)
+        return glance.error_message if glance else None
 
-    def is_readable(self, letter: DeadLetter) -> bool:
-        return may_read(actor_of(self.context["request"]), letter.consumer)
+    @cached_property
+    def _glances(self) -> dict[DeadLetter, Glance]:
+        """For the whole page at once."""
+        shown: Any = self.root.instance
+        return glances_of(self._actor, shown if self.parent else [shown])
+
+    @property
+    def _actor(self) -> User:
+        return actor_of(self.context["request"])
 
 
 class DeadLetterDetailSerializer(DeadLetterSerializer):
@@ -59,7 +72,8 @@ class DeadLetterDetailSerializer(DeadLetterSerializer):
 
     @extend_schema_field(ContentSerializer(allow_null=True))
     def get_content(self, letter: DeadLetter) -> Any:
-        return ContentSerializer(letter).data if self.is_readable(letter) else None
+        content = content_of(self._actor, letter)
+        return content and ContentSerializer(content).data
 
 
 class DeadLetters(Resource[DeadLetter]):

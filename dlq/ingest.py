@@ -1,4 +1,4 @@
-"""Copies approved consumers' dead-letter topics into PostgreSQL, each record once."""
+"""Copies the dead-letter topics that may be read into PostgreSQL, each record once."""
 
 import time
 from collections import defaultdict
@@ -9,12 +9,12 @@ from confluent_kafka import OFFSET_BEGINNING, Message, TopicPartition
 from django.db import transaction
 from django.utils import timezone
 
+from consumers.clearance import dead_letter_readers
 from consumers.models import Consumer
 from controlplane.clusters import kafka
 from controlplane.clusters.models import Cluster
 from controlplane.watcher import Duty
 from dlq import states
-from dlq.display import show
 from dlq.formats import read_failure
 from dlq.models import DeadLetter, IngestCursor
 from dlq.records import Glance, Record
@@ -61,10 +61,7 @@ class Ingest(Duty):
                 self._stale = True
 
     def _wanted(self) -> dict[str, Source]:
-        approved = self.cluster.consumers.exclude(approved=None).select_related("approved")
-        owners = {
-            t: consumer for consumer in approved if (t := consumer.definition.dead_letter_topic)
-        }
+        owners = dead_letter_readers(self.cluster)
         topics = kafka.describe_topics(self.cluster, owners)
         return {name: Source(owners[name], topic) for name, topic in topics.items()}
 
@@ -108,13 +105,13 @@ def _store(source: Source, partition: int, messages: list[Message]) -> None:
         cursor.offset = letters[-1].offset + 1
         cursor.save()
         states.add_open(source.consumer, len(letters))
+        Consumer.objects.filter(pk=source.consumer.pk).update(dead_lettered_at=timezone.now())
 
 
 def _dead_letter(source: Source, message: Message) -> DeadLetter:
     record = Record.of(message)
     failure = read_failure(record)
     stamp = failure.stamp
-    key = None if record.key is None else show(record.key, limit=100).text
     return DeadLetter(
         consumer=source.consumer,
         topic=message.topic() or "",
@@ -133,7 +130,7 @@ def _dead_letter(source: Source, message: Message) -> DeadLetter:
         is_whole=not (record.headers_lost or stamp.not_copied),
         size=len(record.value or b""),
         sealed_record=record.sealed(),
-        sealed_glance=Glance(key, (stamp.error_message or "")[:300]).sealed(),
+        sealed_glance=Glance.of(record.key, stamp.error_message or "").sealed(),
     )
 
 

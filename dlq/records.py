@@ -6,6 +6,7 @@ import msgspec
 from confluent_kafka import Message
 
 from controlplane.encryption import seal, unseal
+from dlq.display import show
 from towpath.wire.headers import Headers
 
 # `headers()` can crash the process on a name that is not UTF-8, unless it is called this way.
@@ -40,6 +41,10 @@ class Glance(msgspec.Struct, frozen=True, array_like=True):
 
     key: str | None
     error_message: str
+
+    @classmethod
+    def of(cls, key: bytes | None, error_message: str) -> "Glance":
+        return cls(None if key is None else show(key, limit=100).text, error_message[:300])
 
     def sealed(self) -> bytes:
         return seal(msgspec.msgpack.encode(self))

@@ -8,6 +8,7 @@ from controlplane.accounts.models import User
 from controlplane.accounts.policy import Permission, refusal_everywhere
 from controlplane.paging import listing
 from dlq import access
+from dlq.content import Content, content_of, glances_of
 from dlq.display import MAX_SHOWN_BYTES, show, show_payload
 from dlq.filters import DEAD_LETTERS, DeadLetterFilter
 from dlq.models import DeadLetter
@@ -22,7 +23,9 @@ def with_glances(
 ) -> list[tuple[DeadLetter, Glance | None]]:
     """The rows of `dlq/letters.html`. Templates take private parts only from what a view hands
     them, never from the dead letter."""
-    return [(row, row.glance if access.may_read(actor, row.consumer) else None) for row in letters]
+    rows = list(letters)
+    glances = glances_of(actor, rows)
+    return [(row, glances.get(row)) for row in rows]
 
 
 def dead_letters(request: HttpRequest) -> HttpResponse:
@@ -41,21 +44,23 @@ def dead_letter(request: HttpRequest, pk: int) -> HttpResponse:
         "items": letter.replay_items.select_related("replay").order_by("-pk"),
         "hidden": hidden,
         "is_pointer": letter.failure.stamp.not_copied == "all",
-        "content": None if hidden else _content(letter),
+        "content": (content := content_of(actor, letter)) and _shown(content),
         "replay_refusal": _unfit(letter) or plans.refusal(actor, letter.consumer),
     }
     return render(request, "dlq/detail.html", context)
 
 
-def _content(letter: DeadLetter) -> dict[str, object]:
-    stamp, headers = letter.failure.stamp, letter.failure.own_headers
+def _shown(content: Content) -> dict[str, object]:
+    headers = content.own_headers
     return {
-        "message": (stamp.error_message or "")[:MAX_SHOWN_BYTES],
-        "traceback": (stamp.error_traceback or "")[:MAX_SHOWN_BYTES],
-        "event_id": (stamp.event_id or "")[:1000],
-        "key": show(letter.record.key, limit=1000),
-        "payload": show_payload(letter.record.value),
+        "message": (content.error_message or "")[:MAX_SHOWN_BYTES],
+        "traceback": (content.traceback or "")[:MAX_SHOWN_BYTES],
+        "event_id": (content.event_id or "")[:1000],
+        "key": show(content.key, limit=1000),
+        "payload": show_payload(content.value),
         "headers": [(name, show(value, limit=2000)) for name, value in headers[:_MAX_HEADERS]],
+        "masks": content.masks,
+        "is_withheld": content.is_withheld,
         "more_headers": max(0, len(headers) - _MAX_HEADERS),
     }
 

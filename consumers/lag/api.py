@@ -2,8 +2,7 @@ from rest_framework import serializers
 
 from consumers.lag.models import Group
 from consumers.lag.readings import Reading
-from consumers.registry.filters import OfConsumerFilter
-from controlplane.api import Resource, name_of
+from controlplane.api import name_of
 
 
 class ReadingSerializer(serializers.Serializer[Reading]):
@@ -18,7 +17,10 @@ class ReadingSerializer(serializers.Serializer[Reading]):
 
 class GroupSerializer(serializers.ModelSerializer[Group]):
     cluster = name_of()
-    consumer = name_of()
+    consumer = name_of(allow_null=True, help_text="Null if it is unowned.")
+    parent = name_of(allow_null=True, help_text="The group that it retries for.")
+    retry_groups = serializers.ListField(source="hops.all", child=serializers.CharField())
+    topics = serializers.ListField(child=serializers.CharField())
     members = serializers.ListField(child=serializers.CharField())
     partitions = ReadingSerializer(many=True, source="readings")
 
@@ -26,11 +28,5 @@ class GroupSerializer(serializers.ModelSerializer[Group]):
         model = Group
         fields = [
             *("id", "name", "cluster", "consumer", "state", "members", "lag", "partitions"),
-            *("sampled_at", "is_fresh"),
+            *("topics", "parent", "retry_groups", "sampled_at", "is_fresh"),
         ]
-
-
-class Groups(Resource[Group]):
-    queryset = Group.objects.exclude(consumers=None).prefetch_related("cluster")
-    serializer_class = GroupSerializer
-    filterset_class = OfConsumerFilter

@@ -1,6 +1,6 @@
 """Reads many groups' members and commits at once, in a child process.
 
-These two admin calls can crash the process that makes them while a group's coordinator moves or
+These admin calls can crash the process that makes them while a group's coordinator moves or
 loads, as after a broker restart (confluent-kafka 2.16). The child is this module, without Django.
 It answers each line of JSON with one, and ends when its input does.
 """
@@ -26,6 +26,12 @@ class GroupView(msgspec.Struct, frozen=True):
     committed: list[tuple[Place, int]]
 
 
+class Listing(msgspec.Struct, frozen=True):
+    names: list[str]
+    is_complete: bool
+    """False if a broker did not answer: a group that is not named may then well exist."""
+
+
 class GroupReader:
     def __init__(self, settings: dict[str, Any], timeout: int) -> None:
         self._setup = msgspec.json.encode([settings, timeout]) + b"\n"
@@ -39,6 +45,12 @@ class GroupReader:
 
     def read(self, names: list[str]) -> dict[str, GroupView]:
         """Leaves out a group that the broker did not answer for. Raises if the child has died."""
+        return msgspec.json.decode(self._ask(names), type=dict[str, GroupView])
+
+    def find(self) -> Listing:
+        return msgspec.json.decode(self._ask(None), type=Listing)
+
+    def _ask(self, names: list[str] | None) -> bytes:
         assert self.process.stdin
         assert self.process.stdout
         with suppress(BrokenPipeError):
@@ -48,7 +60,7 @@ class GroupReader:
         if not (answer := self.process.stdout.readline()).endswith(b"\n"):
             ended = f"the process that reads groups ended with status {self.process.wait()}"
             raise KafkaException(KafkaError(KafkaError._FAIL, ended))
-        return msgspec.json.decode(answer, type=dict[str, GroupView])
+        return bytes(answer)
 
     def close(self) -> None:
         with suppress(BrokenPipeError), self.process:
@@ -63,14 +75,26 @@ def _serve() -> None:
     for line in sys.stdin.buffer:
         signal.alarm(3 * timeout)  # A hang ends this process too.
         admin.poll(0)  # Drains the connection errors that would otherwise pile up.
-        views, errors = _view_groups(admin, msgspec.json.decode(line), timeout)
+        names = msgspec.json.decode(line)
+        answer, errors = (
+            _list(admin, timeout) if names is None else _view_groups(admin, names, timeout)
+        )
         if any(error.code() == KafkaError._TIMED_OUT for error in errors):
             # A client that has lost a coordinator in a restart may never reach it again.
             print("Reading groups timed out: making a new Kafka client.", file=sys.stderr)
             admin = AdminClient(settings)
         signal.alarm(0)
-        sys.stdout.buffer.write(msgspec.json.encode(views) + b"\n")
+        sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
         sys.stdout.buffer.flush()
+
+
+def _list(admin: AdminClient, timeout: int) -> tuple[Listing, list[KafkaError]]:
+    try:
+        found = admin.list_consumer_groups(request_timeout=timeout).result()
+    except KafkaException as error:
+        return Listing([], is_complete=False), [error.args[0]]
+    errors = [e.args[0] if isinstance(e, KafkaException) else e for e in found.errors]
+    return Listing([group.group_id for group in found.valid], is_complete=not errors), errors
 
 
 def _view_groups(

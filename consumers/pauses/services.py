@@ -16,6 +16,8 @@ from controlplane.wording import span
 
 def obstacle(consumer: Consumer) -> str | None:
     """Why nobody can pause this consumer."""
+    if consumer.retired_at:
+        return "It is retired."
     if not consumer.approved:
         return "Nothing runs until a revision is approved."
     if not consumer.definition.is_managed:

@@ -1,9 +1,11 @@
 """Keeps consumers out of each other's group and topics."""
 
 from django.core.exceptions import ValidationError
-from django.db.models import Q
+from django.db import connection
+from django.db.models import Q, QuerySet
 
 from consumers.registry.models import Claim, Consumer
+from controlplane.clusters.models import Cluster
 from towpath.definition import Definition
 
 _FIELDS = {Claim.Kind.GROUP: "groupId", Claim.Kind.TOPIC: "errorHandling.dltTopic"}
@@ -11,27 +13,29 @@ _FIELDS = {Claim.Kind.GROUP: "groupId", Claim.Kind.TOPIC: "errorHandling.dltTopi
 
 def stake(consumer: Consumer) -> None:
     """Claims what the approved and latest revisions use, and gives up the rest."""
-    revisions = filter(None, [consumer.approved, consumer.latest])
-    wanted = {name for revision in revisions for name in _names(revision.definition)}
-    kept = []
-    for kind, name in sorted(wanted):
-        claim, _ = Claim.objects.get_or_create(
-            cluster=consumer.cluster, kind=kind, name=name, defaults={"consumer": consumer}
-        )
-        if claim.consumer_id != consumer.pk:
-            raise taken(kind, name, claim.consumer)
-        kept.append(claim.pk)
+    wanted: dict[tuple[Claim.Kind, str], bool] = {}
+    for revision in filter(None, [consumer.approved, consumer.latest]):
+        definition = revision.definition
+        wanted[Claim.Kind.GROUP, definition.group_id] = False
+        for topic in definition.own_topics:
+            key = Claim.Kind.TOPIC, topic
+            wanted[key] = wanted.get(key, True) and not definition.is_managed
+    kept = [_claim(consumer, *key, is_shared=wanted[key]).pk for key in sorted(wanted)]
     consumer.claims.exclude(pk__in=kept).delete()
 
 
 def check_not_a_source(consumer: Consumer, definition: Definition) -> None:
     """Dead letters written to a topic that another consumer reads would become its input."""
     held = set(consumer.claims.filter(kind=Claim.Kind.TOPIC).values_list("name", flat=True))
-    others = Consumer.objects.filter(cluster=consumer.cluster).exclude(pk=consumer.pk)
     for topic in set(definition.own_topics) - held:
-        reads = Q(approved__data__topics__contains=topic) | Q(latest__data__topics__contains=topic)
-        if reader := others.filter(reads).first():
+        if reader := _readers(consumer.cluster, topic).exclude(pk=consumer.pk).first():
             raise taken(Claim.Kind.TOPIC, topic, reader)
+
+
+def can_share(cluster: Cluster, topic: str) -> bool:
+    """Whether an observed consumer could name it as its dead-letter topic."""
+    sole = Claim.objects.filter(cluster=cluster, kind=Claim.Kind.TOPIC, name=topic, is_shared=False)
+    return not sole.exists() and not _readers(cluster, topic).exists()
 
 
 def taken(kind: Claim.Kind, name: str, owner: Consumer) -> ValidationError:
@@ -39,6 +43,17 @@ def taken(kind: Claim.Kind, name: str, owner: Consumer) -> ValidationError:
     return ValidationError({_FIELDS[kind]: message})
 
 
-def _names(definition: Definition) -> list[tuple[Claim.Kind, str]]:
-    topics = [(Claim.Kind.TOPIC, topic) for topic in definition.own_topics]
-    return [(Claim.Kind.GROUP, definition.group_id), *topics]
+def _claim(consumer: Consumer, kind: Claim.Kind, name: str, *, is_shared: bool) -> Claim:
+    # No constraint can keep a shared claim from standing beside a sole one, so a lock does.
+    with connection.cursor() as cursor:
+        cursor.execute("select pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"{kind} {name}"])
+    same = {"cluster": consumer.cluster, "kind": kind, "name": name}
+    rivals = Claim.objects.filter(**same).exclude(consumer=consumer)
+    if rival := (rivals.filter(is_shared=False) if is_shared else rivals).first():
+        raise taken(kind, name, rival.consumer)
+    return consumer.claims.update_or_create({"is_shared": is_shared}, **same)[0]
+
+
+def _readers(cluster: Cluster, topic: str) -> QuerySet[Consumer]:
+    reads = Q(approved__data__topics__contains=topic) | Q(latest__data__topics__contains=topic)
+    return Consumer.objects.filter(reads, cluster=cluster, retired_at=None)

@@ -30,6 +30,7 @@ SERVICES = (
     Service(
         "order-emails", "Takes mail out of checkout.", "storefront:order_emails", approved=False
     ),
+    Service("search-indexer", "Has run for years. Now it has an owner."),
     Service("loyalty-points", "For the spring campaign.", approved=False),
 )
 

@@ -10,7 +10,7 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
-from controlplane.demo import services
+from controlplane.demo import legacy, services
 from controlplane.demo.company import LOGINS, Company, set_up_company
 from controlplane.demo.deployment import Deployment
 from controlplane.demo.events import PARTITIONS
@@ -37,8 +37,11 @@ Things to try. Once you have signed in, the bar above each page switches logins.
   invoice-writer  fails in three ways that no replay cures.
   ledger-export   stops a partition at each refund. As on-call, skip the record.
   stock-levels    falls behind on one partition in each flash sale. As on-call, pause it.
+  search-indexer  is only observed, and has drifted: it reads a topic that it did not declare.
   order-emails    awaits approval, and starts once it has it.
-  loyalty-points  is blocked by its design review."""
+  loyalty-points  is blocked by its design review.
+  fraud-check     is under Unowned, with its retry groups. As owner, adopt it; as reviewer,
+                  approve it, and its dead letters are read."""
 
 
 def start_demo(stack: Supervisor) -> None:
@@ -50,9 +53,10 @@ def start_demo(stack: Supervisor) -> None:
     stack.progress("The shop's teams and consumers are registered")
 
     shop = private_folder(stack.folder / "shop")
-    traffic = [*PYTHON, "controlplane.demo.traffic"]
     env = {"KAFKA_BOOTSTRAP_SERVERS": company.kafka}
-    stack.watch(stack.clients.start("Traffic", traffic, env=env, cwd=shop), vital=False)
+    for name in ("traffic", "legacy"):
+        command = [*PYTHON, f"controlplane.demo.{name}"]
+        stack.watch(stack.clients.start(name.title(), command, env=env, cwd=shop), vital=False)
 
     deployment = Deployment(stack, company, shop, warehouse.result())
     # People may have changed a consumer so that it cannot start. They need the pages to mend it.
@@ -75,8 +79,9 @@ def _start_kafka(stack: Supervisor) -> str:
     admin = AdminClient({"bootstrap.servers": bootstrap, "log_level": 0})
     try:
         existing = admin.list_topics(timeout=15).topics
-        if missing := [name for name in PARTITIONS if name not in existing]:
-            topics = [NewTopic(name, PARTITIONS[name], config=_RETENTION) for name in missing]
+        widths = PARTITIONS | legacy.PARTITIONS
+        if missing := [name for name in widths if name not in existing]:
+            topics = [NewTopic(name, widths[name], config=_RETENTION) for name in missing]
             for creation in admin.create_topics(topics).values():
                 creation.result()
     except KafkaException as error:

@@ -7,6 +7,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
 
+from consumers.clearance import cleared_topics
 from consumers.models import Consumer
 from controlplane.accounts.models import User
 from controlplane.accounts.policy import Permission
@@ -23,7 +24,9 @@ MAX_RECORDS = 100_000
 
 
 def obstacle(consumer: Consumer) -> str | None:
-    if consumer.approved and consumer.definition.replay_topic:
+    if consumer.retired_at:
+        return f"{consumer} is retired, so nothing would read a replay."
+    if consumer.approved and consumer.definition.replay_topic in cleared_topics(consumer):
         return None
     return "Only an approved, managed consumer can take a replay."
 

@@ -65,6 +65,8 @@ class ControlFollower:
                 )
         if self._latest is None:
             raise SetupError(self._why_missing())
+        if self._latest.is_retired:
+            raise SetupError(f"{self._name} was retired in Towpath. Its page says why.")
 
     def run(self, stopped: threading.Event) -> None:
         while not stopped.is_set():

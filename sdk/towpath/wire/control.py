@@ -44,6 +44,8 @@ class ControlRecord(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     """The approved revision, as `Definition.as_brief_data()` gives it."""
     pauses: tuple[Pause, ...] = ()
     skips: tuple[Skip, ...] = ()
+    is_retired: bool = False
+    """No instance starts. The record then also pauses everything."""
 
     def encode(self) -> bytes:
         return msgspec.json.encode(self)

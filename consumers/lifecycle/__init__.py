@@ -1,0 +1,1 @@
+"""A consumer changing hands, and its end."""

@@ -1,0 +1,78 @@
+"""The watcher's duty that needs no Kafka: it judges what the others have stored."""
+
+import time
+from collections.abc import Iterator
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from consumers import clearance, drift
+from consumers.conditions import KINDS, Look
+from consumers.registry.filters import CONSUMERS
+from consumers.registry.models import Consumer
+from consumers.status import with_readings
+from consumers.timeline import TimelineEvent
+from controlplane.alerts.services import Changes, Condition, reconcile
+from controlplane.clusters.models import Topic
+from controlplane.watcher import Duty
+
+_REVIEW_SECONDS = 0.5
+"""A step's share for reviews. The consumers that were reviewed longest ago come first."""
+
+
+class Monitor(Duty):
+    interval = 5
+
+    def step(self) -> None:
+        consumers = CONSUMERS.filter(cluster=self.cluster, retired_at=None)
+        deadline = time.monotonic() + _REVIEW_SECONDS
+        in_turn = consumers.order_by(F("reviewed_at").asc(nulls_first=True))
+        for pk in in_turn.values_list("pk", flat=True):
+            drift.recheck(Consumer(pk=pk))
+            if time.monotonic() > deadline:
+                break
+        looks = self._looks(list(with_readings(consumers)))
+        for look in looks:
+            _count_unread(look)
+        with transaction.atomic():
+            _note(reconcile(self.cluster, KINDS, _conditions(looks)))
+
+    def _looks(self, consumers: list[Consumer]) -> list[Look]:
+        readers = set(clearance.dead_letter_readers(self.cluster).values())
+        unread = {c: c.definition.dead_letter_topic or "" for c in consumers if c not in readers}
+        rows = Topic.objects.filter(cluster=self.cluster, name__in=unread.values())
+        topics, now = {topic.name: topic for topic in rows}, timezone.now()
+        return [Look(consumer, now, topics.get(unread.get(consumer, ""))) for consumer in consumers]
+
+
+def _count_unread(look: Look) -> None:
+    topic = look.unread_topic
+    records = topic.records if topic and topic.is_fresh else None
+    if records != look.consumer.unread_dead_letters:
+        Consumer.objects.filter(pk=look.consumer.pk).update(unread_dead_letters=records)
+
+
+def _conditions(looks: list[Look]) -> Iterator[Condition]:
+    for look in looks:
+        consumer = look.consumer
+        for kind, check in KINDS.items():
+            for summary, key in check(look):
+                yield Condition(
+                    kind=kind,
+                    key=key,
+                    subject=consumer,
+                    consumer=consumer.name,
+                    team=consumer.team,
+                    summary=summary,
+                )
+
+
+def _note(changes: Changes) -> None:
+    said = {"fired": ("Alert", changes.fired), "resolved": ("Resolved", changes.resolved)}
+    TimelineEvent.objects.bulk_create(
+        TimelineEvent(consumer_id=int(a.subject_id), kind=kind, summary=f"{word}: {a.summary}")
+        for kind, (word, alerts) in said.items()
+        for a in alerts
+        if a.kind != "drift"  # The review has noted it already.
+    )
