@@ -22,6 +22,7 @@ from towpath.stores.database import Database, Session
 from towpath.wire.control import Skip
 
 _MOST_IN_HAND = 2000
+_MOST_OF_A_KEY = 250  # So that a key whose handler keeps failing leaves room for the others.
 _PRUNE_SECONDS = 60
 
 
@@ -44,12 +45,13 @@ class Keeper:
         wait, was_failing = 0.0, False
         while not stopped.wait(wait):
             try:
-                wait, was_failing = 0.02 if self.step() else 0.5, False
+                wait, was_failing = 0.01 if self.step() else min(2 * wait + 0.01, 0.5), False
             except Exception as error:
                 if not was_failing:
                     message = "The runtime's tables cannot be looked after: %s."
                     log.warning(message, describe(error), extra={"event": "database"})
                 wait, was_failing = 1, True
+        self._report([])
         self._database.close()
 
     def step(self) -> bool:
@@ -70,7 +72,8 @@ class Keeper:
         engine = self._engine
         with engine.lock:
             owned = dict(engine.scheduler.partitions)
-            in_hand = {-position for p in owned.values() for position in p.unparked}
+            flowing = {address: p for address, p in owned.items() if not p.holds}
+            in_hand = {-position for p in flowing.values() for position in p.unparked}
             dead = set(engine.dead_rows)
         async with self._database.transaction() as session:
             await session.query("SELECT set_config('lock_timeout', '2s', true)")
@@ -79,10 +82,11 @@ class Keeper:
             found = await parking.runnable(
                 session,
                 self._name,
-                owned,
+                flowing,
                 other_than=in_hand,
+                most_of_a_key=_MOST_OF_A_KEY,
                 most_records=max(0, _MOST_IN_HAND - len(in_hand)),
-                most_bytes=self._bytes_to_spare(owned),
+                most_bytes=self._bytes_to_spare(flowing),
             )
             gaps = await self._gaps(session, owned)
             skipped = [skip for skip in map(_as_skip, gaps) if skip in engine.skips]
@@ -92,7 +96,7 @@ class Keeper:
             engine.dead_rows -= dead
             for row, parked in found:
                 address = (parked.stamp.origin_topic or "", parked.stamp.origin_partition or 0)
-                if (partition := owned.get(address)) and engine.scheduler.owns(partition):
+                if (partition := flowing.get(address)) and engine.scheduler.owns(partition):
                     engine.scheduler.unpark(partition, _record(row, parked, partition))
         self._report(gaps[:MOST_OF_A_KIND])
         return bool(found or skipped)

@@ -65,6 +65,8 @@ class Record(Context):
     """Whether the breaker has allowed it to be dead-lettered."""
     skipped: bool = False
     """Whether an operator has asked for it to be got out of the way."""
+    passes_gap: bool = False
+    """Whether that was for a gap before it, which it may now pass."""
     headers_lost: bool = False
     session: Session | None = None
     _facts: Facts | None = None

@@ -101,18 +101,22 @@ class Screening:
             return "stale"
         if sequence > expected[key]:
             self._early[record] = expected[key]
-            policy = self._ordering.gap_policy
-            # What an earlier revision parked keeps its place, whatever the policy is now.
-            if policy == "park-key-and-alert" or await parking.holds(
-                self._session, self._consumer, key
-            ):
+            if await self._parks(record, key):
                 await self._make_room(record)
                 return "parked"
-            if policy == "stop-partition" and not record.skipped:
+            if self._ordering.gap_policy == "stop-partition" and not record.passes_gap:
                 raise OutOfTurn(f"its key expects number {expected[key]}, and it is {sequence}")
         expected[key] = sequence + 1
         self._advancing.add(record)
         return None
+
+    async def _parks(self, record: Record, key: str) -> bool:
+        match self._ordering.gap_policy, record.source.role:
+            # A replay never stops its partition: what it waits for may be behind it.
+            case ("park-key-and-alert", _) | ("stop-partition", "replay"):
+                return True
+        # What is parked keeps its place, whatever the policy is now.
+        return await parking.holds(self._session, self._consumer, key)
 
     async def _make_room(self, record: Record) -> None:
         """A replay is parked even when there is no room: the one that frees it may come next."""

@@ -51,11 +51,15 @@ class Judge:
 
     def __call__(self, failure: Failure, now: float, *, together: bool) -> Verdict:
         record, route, error, kind = failure
-        skipped = record.skipped
         if isinstance(error, OutOfTurn):
-            if not skipped:
+            if not record.skipped:
                 return Stop(_RECHECK_SECONDS)
-            return DeadLetter("rejected") if isinstance(error, ParkingFull) else Wait(0, "gap")
+            if isinstance(error, ParkingFull):
+                return DeadLetter("rejected")
+            record.passes_gap = True
+            return Wait(0, "gap")
+        # The skip of a gap gives up on what is missing. The record behind it keeps its attempts.
+        skipped = record.skipped and not (record.passes_gap or record.is_unparked)
         if isinstance(error, DatabaseDown):
             self._breaker.open(class_name(error.__cause__ or error), now)
             return Wait(_RECHECK_SECONDS, "outage")
@@ -105,7 +109,7 @@ class Judge:
         return Retry(self._retry_topics[tier - 1], seconds, reason)
 
     def _give_up(self, failure: Failure, reason: str) -> Verdict:
-        return Stop() if self._stops(failure) else DeadLetter(reason)
+        return Stop() if self._stops(failure) and not failure.record.skipped else DeadLetter(reason)
 
     def _stops(self, failure: Failure) -> bool:
         handler = failure.route.handler

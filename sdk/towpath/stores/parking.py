@@ -16,6 +16,9 @@ _OWNED = """
         SELECT a ->> 0, (a ->> 1)::bigint FROM json_array_elements(%s::json) a
     )
 """
+# A lookup, not a join: statistics usually say that nothing is parked, and a join planned for that
+# takes quadratic time.
+_EXPECTED = "(SELECT expected FROM towpath_keys WHERE consumer = p.consumer AND key = p.key)"
 
 
 class Parked(msgspec.Struct):
@@ -78,29 +81,30 @@ async def runnable(
     owned: Collection[Address],
     *,
     other_than: Collection[int],
+    most_of_a_key: int,
     most_records: int,
     most_bytes: int,
 ) -> list[tuple[int, Parked]]:
     """The records, by row id, that follow without a gap from what their key expects."""
     rows = await session.query(
         f"""
-        WITH ready AS (
-            SELECT k.key, k.expected FROM towpath_parked p
-            JOIN towpath_keys k USING (consumer, key)
-            WHERE {_OWNED} AND p.sequence = k.expected
-        ), queue AS (
-            SELECT p.id, p.key, p.sequence, octet_length(p.record) AS size,
-                p.sequence - r.expected + 1
-                    = row_number() OVER (PARTITION BY p.key ORDER BY p.sequence) AS follows
-            FROM ready r JOIN towpath_parked p ON p.consumer = %s AND p.key = r.key
-        ), wanted AS (
-            SELECT id, sum(size) OVER (ORDER BY key, sequence) - size AS ahead FROM queue
-            WHERE follows AND id NOT IN (SELECT json_array_elements_text(%s::json)::bigint)
-            ORDER BY key, sequence LIMIT %s
+        WITH wanted AS (
+            SELECT q.id, q.key, q.sequence, q.record FROM towpath_parked p, LATERAL (
+                SELECT *, sequence - p.sequence + 1 = row_number() OVER (ORDER BY sequence) follows
+                FROM towpath_parked
+                WHERE consumer = p.consumer AND key = p.key AND sequence >= p.sequence
+                ORDER BY sequence LIMIT %s
+            ) q
+            WHERE {_OWNED} AND p.sequence = {_EXPECTED} AND q.follows
+                AND q.id NOT IN (SELECT json_array_elements_text(%s::json)::bigint)
+            LIMIT %s
         )
-        SELECT id, record FROM wanted JOIN towpath_parked USING (id) WHERE ahead < %s ORDER BY ahead
+        SELECT id, record FROM (
+            SELECT *, sum(length(record)) OVER (ORDER BY key, sequence) - length(record) AS ahead
+            FROM wanted
+        ) sized WHERE ahead < %s ORDER BY ahead
         """,
-        *(consumer, as_json(list(owned)), consumer, as_json(list(other_than))),
+        *(most_of_a_key, consumer, as_json(list(owned)), as_json(list(other_than))),
         *(most_records, most_bytes),
     )
     return [(row, msgspec.msgpack.decode(record, type=Parked)) for row, record in rows]
@@ -116,11 +120,11 @@ async def gaps(
     """The keys that wait, oldest first, and how many records are parked in all."""
     rows = await session.query(
         f"""
-        SELECT origin_topic, origin_partition, origin_offset, expected, sequence, records FROM (
+        SELECT origin_topic, origin_partition, origin_offset, {_EXPECTED}, sequence, records FROM (
             SELECT DISTINCT ON (p.key) p.id, p.consumer, p.key, p.sequence, p.origin_topic,
                 p.origin_partition, p.origin_offset, count(*) OVER (PARTITION BY p.key) AS records
             FROM towpath_parked p WHERE {_OWNED} ORDER BY p.key, p.sequence
-        ) first JOIN towpath_keys USING (consumer, key) ORDER BY id
+        ) p ORDER BY id
         """,
         consumer,
         as_json(list(owned)),

@@ -1,7 +1,7 @@
 """The database at `TOWPATH_DATABASE_URL`, through psycopg, plain and async."""
 
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -27,8 +27,13 @@ class _Session(Session):
         self.handle = connection
 
     async def query(self, sql: str, *parameters: Any) -> Rows:
-        cursor = self.handle.cursor(row_factory=tuple_row).execute(sql, parameters or None)
+        cursor = self._execute(sql, parameters)
         return cursor.fetchall() if cursor.rownumber is not None else ()
+
+    def _execute(self, sql: str, parameters: Sequence[Any]) -> Any:
+        """Never prepared: a plan that was kept while a table was empty scans it once it is full."""
+        cursor = self.handle.cursor(row_factory=tuple_row)
+        return cursor.execute(sql, parameters or None, prepare=False)
 
     @property
     def is_intact(self) -> bool:
@@ -37,7 +42,7 @@ class _Session(Session):
 
 class _AsyncSession(_Session):
     async def query(self, sql: str, *parameters: Any) -> Rows:
-        cursor = await self.handle.cursor(row_factory=tuple_row).execute(sql, parameters or None)
+        cursor = await self._execute(sql, parameters)
         return await cursor.fetchall() if cursor.rownumber is not None else ()
 
 
@@ -76,8 +81,9 @@ class Postgres(Database):
                 connection.pgconn.finish()
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().pgconn.finish()
+        with suppress(IndexError):  # Another thread may take the last at any moment.
+            while True:
+                self._idle.pop().pgconn.finish()
 
     async def _connect(self) -> Any:
         return psycopg.connect(autocommit=True, **self._settings)

@@ -1,11 +1,13 @@
 """Sequence numbers, gaps and parking, through the real pipeline on real PostgreSQL."""
 
+import json
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.towpath.bank import book, event, ordered
-from towpath import Consumer, Reject
+from towpath import Consumer, Reject, Unavailable
 from towpath.testing import Harness
 
 
@@ -139,6 +141,64 @@ def test_the_stop_policy_holds_the_partition_until_the_gap_is_filled_or_skipped(
     harness.replay(harness.dead_letters[0]) if way_out == "replay" else harness.skip(stop)
     assert bank.entries() == ([1, 2, 3] if way_out == "replay" else [1, 3])
     assert (harness.committed(), harness.problems) == (4, [])
+
+
+def test_a_replay_that_comes_early_does_not_stop_the_replay_that_it_waits_for(harness_for, bank):
+    def handle(event: dict[str, str | int], ctx):
+        failing_on(broken)(event, ctx)
+
+    broken = {2}
+    sent = [*events(1, 2), event(3, wrong=[])]
+    harness = harness_for(handle, ordered(gapPolicy="stop-partition"), events=sent)
+    harness.run()
+    broken.clear()
+    second, third = harness.dead_letters
+    harness.replay(third._replace(value=json.dumps(event(3)).encode()))
+    harness.replay(second)
+    assert (bank.entries(), harness.problems) == ([1, 2, 3], [])
+
+
+@pytest.mark.parametrize("policy", ["park-key-and-alert", "stop-partition"])
+@pytest.mark.parametrize("error", [Unavailable, ValueError])
+def test_an_outage_is_not_poison_for_the_record_behind_a_skipped_gap(
+    harness_for, bank, policy, error
+):
+    errors = [error, error]
+
+    def handle(event, ctx):
+        if event["number"] == 3 and errors:
+            raise errors.pop()
+        book(event, ctx)
+
+    harness = harness_for(handle, ordered(gapPolicy=policy), events=events(1, 3))
+    harness.run(seconds=1)
+    harness.skip(harness.problems[0])
+    assert (bank.entries(), harness.dead_letters) == ([1, 3], [])
+
+
+def test_a_record_that_stops_after_its_gap_was_skipped_is_dead_lettered(harness_for, bank):
+    def handle(events, ctx):
+        for each in events:
+            failing_on({3})(each, ctx)
+
+    definition = ordered() | {"errorHandling": {"batchPolicy": "stop-at-failure"}}
+    harness = harness_for(handle, definition, batch=True, events=events(1, 3))
+    harness.run()
+    harness.skip(harness.problems[0])
+    assert (len(harness.dead_letters), harness.problems) == (1, [])
+
+
+def test_a_key_that_is_slow_to_drain_does_not_keep_other_keys_parked(harness_for, bank):
+    def handle(event, ctx):
+        if (event["account"], event["number"]) == ("a", 2):
+            raise ValueError
+        book(event, ctx)
+
+    sent = [*events(*range(2, 2500), 1), event(2, "b"), event(1, "b")]
+    definition = ordered(firstSequence=1) | {"errorHandling": {"backoffMs": 60_000}}
+    harness = harness_for(handle, definition, events=sent)
+    harness.run(seconds=1)
+    assert (bank.entries(), bank.entries("b")) == ([1], [1, 2])
 
 
 def test_the_continue_policy_goes_on_and_reports(harness_for, bank, caplog):

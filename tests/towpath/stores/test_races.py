@@ -88,10 +88,26 @@ def test_no_silent_pause_holds_parked_records_too(bank_rig, bank):
     until(lambda: instance.problem("gap") and instance.report().gauges["parked_records"] == 1)
     skips = (Skip(topic=rig.topic, partition=0, offset=1),)
     rig.control(pauses=(Pause(id=1),), skips=skips)
-    until(lambda: instance.report().gauges["in_flight_records"] == 1)
+    until(lambda: not instance.problem("gap"))
     assert bank.entries() == [1]
     rig.control(skips=skips)
     until(lambda: bank.entries() == [1, 3])
+
+
+def test_a_paused_partitions_parked_records_do_not_keep_anothers_waiting(bank_rig, bank):
+    rig, accounts = bank_rig, [f"a{n}" for n in range(2100)]
+    rig.define(partitions=2, **ordered(firstSequence=1))
+    rig.approve()
+    rig.send([event(2, account) for account in accounts], key=by_account)
+    rig.send([event(2, "b")], key=by_account, partition=lambda _: 1)
+    rig.consumer.on(book)
+    instance = rig.start()
+    rig.await_commit(2101)
+    rig.control(pauses=(Pause(id=1, topic=rig.topic, partitions=(0,)),))
+    until(lambda: instance.report().pauses)
+    bank.query("UPDATE towpath_keys SET expected = 2")
+    until(lambda: bank.entries("b"), 10)
+    assert bank.count("entries") == 1
 
 
 def test_applied_once_when_a_frozen_instance_wakes_after_another_took_over(bank_rig, bank):
