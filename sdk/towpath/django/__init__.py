@@ -1,7 +1,7 @@
 """For a service that uses Django: add this to INSTALLED_APPS, and pass a `DjangoDatabase` to the
 `Consumer`. Nothing else in `towpath` imports Django."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -28,6 +28,10 @@ class _Session(Session):
         if self.handle.needs_rollback or self.handle.closed_in_transaction:
             return False
         return bool(self.handle.connection.info.transaction_status == _IN_TRANSACTION)
+
+    def on_commit(self, callback: Callable[[], None]) -> bool:
+        self.handle.on_commit(callback)
+        return True
 
 
 class DjangoDatabase(Database):

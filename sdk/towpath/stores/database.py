@@ -4,7 +4,7 @@ The methods are coroutines. Those of a driver that blocks never suspend, and so 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -26,6 +26,11 @@ class Session(ABC):
     @abstractmethod
     def is_intact(self) -> bool:
         """False once an error has doomed the transaction: COMMIT would then silently roll back."""
+
+    def on_commit(self, callback: Callable[[], None]) -> bool:
+        """If the driver lets handlers leave work until after the commit, puts this before that
+        work and says so."""
+        return False
 
 
 class Database(ABC):

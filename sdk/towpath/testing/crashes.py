@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from towpath.errors import SetupError
 from towpath.testing.fuse import Crash
 from towpath.testing.harness import Harness
 
@@ -46,7 +47,17 @@ def assert_crash_safe(
 
     begin()
     untouched = end()
+    if untouched != end():
+        raise TypeError("`observe` must give plain values that compare equal, such as a list.")
     harness.run()
+    if harness.fuse.is_nested:
+        raise SetupError(
+            "The test runs inside a transaction, so nothing commits. Use `TransactionTestCase`, "
+            "or `pytest.mark.django_db(transaction=True)`."
+        )
+    if harness.unsettled:
+        why = " ".join(problem.summary for problem in harness.problems)
+        raise UnsafeHandler(f"Some records never settled, so they cannot be checked. {why}")
     expected, points = end(), harness.fuse.points[:]
     if (expected.effect, expected.output) == (untouched.effect, untouched.output):
         failure = next((f" One failed with {d.error!r}." for d in harness.dead_letters), "")

@@ -24,6 +24,8 @@ class Fuse:
         self.is_blown = False
         self._last = ""  # The record whose handler ran last.
         self.has_work_to_commit = False
+        self.is_nested = False
+        """Whether a transaction ended without committing, being inside one of the test's."""
 
     def reach(self, point: str) -> None:
         if not self.is_blown:
@@ -76,13 +78,21 @@ class _FusedDatabase(Database):
     async def transaction(self) -> AsyncIterator[Session]:
         fuse = self._fuse
         fuse.has_work_to_commit = False
+
+        def committed() -> None:
+            fuse.is_nested = False
+            if fuse.has_work_to_commit:
+                fuse.reach("after the database commit of {}")
+
         async with self._database.transaction() as session:
+            is_hooked = session.on_commit(committed)
             yield session
             fuse.check()
             if fuse.has_work_to_commit:
                 fuse.reach("before the database commit of {}")
-        if fuse.has_work_to_commit:
-            fuse.reach("after the database commit of {}")
+            fuse.is_nested = True
+        if not is_hooked:
+            committed()
 
     def for_async(self) -> Database | None:
         database = self._database.for_async()

@@ -93,8 +93,13 @@ class Harness:
         self._sent.append((record, partition))
         self._world.append(record, partition)
 
-    def run(self, *, seconds: float = 120) -> None:
-        """Consumes until every record is settled, or that many pretended seconds have passed."""
+    def run(self, *, seconds: float | None = None) -> None:
+        """Consumes until every record is settled, or that many pretended seconds have passed: by
+        default, two minutes more than all the records' retries could take."""
+        if seconds is None:
+            policy = self._definition.error_handling
+            waits = sum(map(policy.delay_ms, range(1, policy.max_attempts))) / 1000
+            seconds = 120 + 2 * waits * len(self._sent)
         if self._process is None:
             consumer = self.fuse.around_consumer(self._consumer, self._database)
             self._process = Process(
@@ -148,6 +153,11 @@ class Harness:
     def count(self, outcome: str) -> int:
         """How many were `applied`, `duplicate`, `stale`, `parked`, `skipped` or `failed`."""
         return self._total("records_processed", outcome=outcome)
+
+    @property
+    def unsettled(self) -> int:
+        """How many records the last `run` left waiting. A parked one is settled."""
+        return self._process.unsettled if self._process else 0
 
     @property
     def duplicates(self) -> int:

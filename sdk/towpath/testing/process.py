@@ -103,6 +103,10 @@ class Process:
             # Short steps, since the breaker's probes and the rate limit keep their own time.
             clock.seconds += min(max(scheduler.next_wake - clock.now(), 1e-3), 1)
 
+    @property
+    def unsettled(self) -> int:
+        return self._engine.scheduler.unsettled
+
     def close(self) -> None:
         if not self._fuse.is_blown:
             self._run_hooks("revoke", self._sources(), False)

@@ -121,10 +121,55 @@ def test_an_outside_call_is_safe_with_the_idempotency_key_and_not_with_a_random_
         check(lambda ctx: uuid.uuid4())
 
 
+def test_what_a_start_hook_makes_is_forgotten_in_a_crash():
+    consumer, seen, charges = Consumer("charger"), set(), []
+    consumer.on_start(lambda: seen.clear())
+
+    @consumer.on()
+    def charge(event, ctx):
+        if ctx.event_id not in seen:
+            seen.add(ctx.event_id)
+            charges.append(event["number"])
+
+    with Harness(consumer, {"topic": "t", "effect": "external"}) as harness:
+        harness.send(event(1))
+        with pytest.raises(UnsafeHandler, match=r"came out as \[1, 1\]"):
+            assert_crash_safe(harness, observe=lambda: charges, reset=charges.clear)
+
+
 def test_a_check_that_could_not_fail_is_refused(harness_for):
     harness = harness_for(book, INBOX, events=EVENTS)
     with pytest.raises(UnsafeHandler, match="change nothing that `observe` sees"):
         assert_crash_safe(harness, observe=list, reset=list)
+
+
+def test_records_that_never_got_through_are_not_called_safe(harness_for, bank):
+    def handle(event, ctx):
+        if event["number"] == 4:
+            raise Unavailable
+        book(event, ctx)
+
+    with pytest.raises(UnsafeHandler, match=r"never settled.*Unavailable"):
+        check_entries(harness_for(handle, INBOX, events=EVENTS), bank)
+
+
+def test_what_happens_after_a_long_backoff_is_checked_too(harness_for, bank):
+    def handle(event, ctx):
+        if event["number"] < 4:
+            book(event, ctx)
+        elif ctx.attempt == 1:
+            raise ValueError
+        else:
+            bank.query(BOOK, "a", 4)
+
+    definition = INBOX | {"errorHandling": {"backoffMs": 600_000}}
+    with pytest.raises(UnsafeHandler, match=r"came out as \[1, 2, 3, 4, 4\]"):
+        check_entries(harness_for(handle, definition, events=EVENTS), bank)
+
+
+def test_an_observation_that_cannot_be_compared_is_not_blamed_on_the_handler(harness_for):
+    with pytest.raises(TypeError, match="plain values"):
+        assert_crash_safe(harness_for(book, INBOX, events=EVENTS), observe=object, reset=list)
 
 
 def test_the_harness_leaves_no_rows_and_never_takes_its_database_from_the_environment(
