@@ -51,7 +51,7 @@ def _claim(consumer: Consumer, kind: Claim.Kind, name: str, *, is_shared: bool) 
     rivals = Claim.objects.filter(**same).exclude(consumer=consumer)
     if rival := (rivals.filter(is_shared=False) if is_shared else rivals).first():
         raise taken(kind, name, rival.consumer)
-    return consumer.claims.update_or_create({"is_shared": is_shared}, **same)[0]
+    return consumer.claims.update_or_create(defaults={"is_shared": is_shared}, **same)[0]
 
 
 def _readers(cluster: Cluster, topic: str) -> QuerySet[Consumer]:
