@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import groupby
 from typing import Any, Literal
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
 from towpath.consumer import Moment
 from towpath.runtime.accounting import describe
@@ -139,7 +139,8 @@ class Assignment:
         self._followers.update(followers)
         for address, start in starts.items():
             source = self._revision.source(address[0], self._topics[address[0]].id, address[1])
-            partition = self._engine.assign(source, start.offset)
+            first = None if start.offset == OFFSET_BEGINNING else start.offset
+            partition = self._engine.assign(source, first)
             self._engine.hold(partition, "new")  # Until the member has applied the pauses.
             self._committer.track(partition, start.committed)
         around.watch.wanted_ends = list(self.owned)

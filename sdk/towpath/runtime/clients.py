@@ -41,8 +41,8 @@ def member_settings(definition: Definition, static_id: str) -> Settings:
     profile = PROFILES[definition.profile]
     settings: Settings = {
         "group.id": definition.group_id,
-        "enable.auto.commit": bool(definition.auto_commit),
-        "enable.auto.offset.store": bool(definition.auto_commit),
+        "enable.auto.commit": False,  # Even `autoCommit` is ours: the last commit differs.
+        "enable.auto.offset.store": False,
         "auto.offset.reset": "error",  # The runtime chooses first offsets, and never resets one.
         "isolation.level": definition.isolation_level,
         "check.crcs": True,

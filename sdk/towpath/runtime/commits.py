@@ -1,5 +1,6 @@
 """Commits what the engine has settled, by the definition's strategy."""
 
+import time
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -14,7 +15,9 @@ from towpath.runtime.surroundings import Surroundings
 from towpath.runtime.transactions import Transactions
 
 _INTERVAL = 0.5
+_AUTOMATIC_INTERVAL = 5
 _RETRY_SECONDS = 0.1
+_CLIENT_RETRY_SECONDS = 1  # Longer than the client's own retries of a commit take.
 _REFRESH_SECONDS = 3600
 _REBALANCING = {
     KafkaError.REBALANCE_IN_PROGRESS,
@@ -38,11 +41,15 @@ class _Progress:
     """The leader epoch of the records from `epoch_from` on. With it, the next owner notices a log
     that was truncated below the commit."""
     epoch_from: int = 0
+    failing_since: float | None = None
 
 
 class Committer:
-    """Runs on the thread that owns the consumer. At most one background commit is on its way, and
-    each is of the offsets as they are then, so a late one never undoes a newer one."""
+    """Runs on the thread that owns the consumer. At most one commit is on its way, and each is of
+    the offsets as they are then, so a late one never undoes a newer one.
+
+    Under `autoCommit`, background commits are of what has been fetched. The last one, on giving a
+    partition up, goes back to what has settled, so that only a crash loses records."""
 
     def __init__(
         self, consumer: Consumer, definition: Definition, engine: Engine, around: Surroundings
@@ -56,6 +63,7 @@ class Committer:
         self._progress: dict[Partition, _Progress] = {}
         self._sent: tuple[float, dict[Partition, int]] | None = None
         self._next_round = self._not_before = self._next_refresh = 0.0
+        self.latest_error = ""
 
     def track(self, partition: Partition, committed: int | None) -> None:
         self._progress[partition] = _Progress(committed)
@@ -70,6 +78,11 @@ class Committer:
 
     def committed(self, partition: Partition) -> int | None:
         return self._progress[partition].committed
+
+    def failing_seconds(self, now: float) -> float:
+        """The longest that every commit of some partition has been failing."""
+        times = (progress.failing_since for progress in self._progress.values())
+        return max((now - since for since in times if since is not None), default=0)
 
     @property
     def is_waiting(self) -> bool:
@@ -86,10 +99,8 @@ class Committer:
         if now >= self._next_refresh:
             self._next_refresh = now + _REFRESH_SECONDS
             self._refresh()
-        elif self._automatic:
-            return
         elif now >= self._next_round:
-            self._next_round = now + _INTERVAL
+            self._next_round = now + (_AUTOMATIC_INTERVAL if self._automatic else _INTERVAL)
             self._pass_markers()
             self.commit(self._progress, wait=self.is_synchronous)
         elif self.is_synchronous and (due := self._due()):
@@ -97,15 +108,16 @@ class Committer:
 
     def commit(self, partitions: Collection[Partition], *, wait: bool) -> bool:
         """Whether all that they have settled is now known to be committed."""
-        if self._automatic:
-            return True
+        if wait and not self._outwait_background(partitions):
+            return False
+        is_ahead, goes_back = self._automatic and not wait, self._automatic and wait
         with self._engine.lock:
-            settled = {p: p.offsets.committable for p in partitions}
+            reached = {p: p.offsets.next if is_ahead else p.offsets.committable for p in partitions}
             counted = {p.window: p.window.uncommitted for p in partitions if p.window}
         offsets = {
             partition: offset
-            for partition, offset in settled.items()
-            if offset is not None and offset != self.committed(partition)
+            for partition, offset in reached.items()
+            if offset is not None and (goes_back or offset != self.committed(partition))
         }
         if offsets and not self._send(offsets, wait=wait):
             return False
@@ -121,11 +133,18 @@ class Committer:
         if self._sent:
             sent, self._sent = self._sent, None
             self._answered(*sent, error, results)
-        elif self._automatic and not error:
-            self._signals.count("commits", "ok")
-            offsets = {(tp.topic, tp.partition): tp.offset for tp in results if tp.offset >= 0}
-            for partition, progress in self._progress.items():
-                progress.committed = offsets.get(partition.source.address, progress.committed)
+
+    def _outwait_background(self, partitions: Collection[Partition]) -> bool:
+        """The client may retry an unanswered commit, and so send it after a newer one. No answer
+        is served during a revoke. So: reach the coordinator, then let the retries run out."""
+        if not self._sent or not (unsure := self._sent[1].keys() & partitions):
+            return True
+        try:
+            self._consumer.committed([TopicPartition(*p.source.address) for p in unsure], 10)
+        except KafkaException:
+            return False
+        time.sleep(_CLIENT_RETRY_SECONDS)
+        return True
 
     def _refresh(self) -> None:
         """The broker drops old commits on topics that the group does not subscribe to, as on an
@@ -193,19 +212,25 @@ class Committer:
         refused: dict[Address, KafkaError] = {
             (tp.topic, tp.partition): tp.error for tp in results if tp.error
         }
-        for partition, offset in offsets.items():
-            progress = self._progress.get(partition)
-            if progress and not error and partition.source.address not in refused:
-                progress.committed = max(offset, progress.committed or 0)
+        for partition in offsets.keys() & self._progress.keys():
+            progress = self._progress[partition]
+            if not error and partition.source.address not in refused:
+                progress.committed, progress.failing_since = offsets[partition], None
+            elif progress.failing_since is None:
+                progress.failing_since = now
         error = error or next(iter(refused.values()), None)
         if error is None:
             self._signals.count("commits", "ok")
+            if not self.failing_seconds(now):
+                self.latest_error = ""
             return True
+        is_news, self.latest_error = error.name() != self.latest_error, error.name()
         self._not_before = self._next_round = now + _RETRY_SECONDS
         if error.code() in _REBALANCING:
             self._signals.count("commits", "rebalancing")
         else:
             self._signals.count("commits", "failed")
-            message = "A commit failed (%s); it will be sent again."
-            log.warning(message, error.name(), extra={"event": "commit-failed"})
+            if is_news:
+                message = "A commit failed (%s); it will be sent again."
+                log.warning(message, error.name(), extra={"event": "commit-failed"})
         return False

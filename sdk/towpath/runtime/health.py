@@ -109,6 +109,7 @@ class Health:
     def close(self) -> None:
         self._withdraw_complaints()
         self._around.problems.clear("outage")
+        self._around.problems.clear("kafka", about=Committer)
 
     def status(self, assignment: Assignment, committer: Committer, pauses: Pauses) -> Status:
         scheduler, now = self._engine.scheduler, self._around.clock.now()
@@ -136,6 +137,7 @@ class Health:
             confirmed = pauses.confirmed()
         self._watch_fetching(partitions, states, now)
         self._watch_topics()
+        self._watch_commits(committer, now)
         if assignment.has_joined or self._is_steady:
             self._around.problems.clear("kafka", about=_NAME_IN_USE)
         is_ready = (assignment.has_joined or self._is_steady) and not self._complaints
@@ -193,6 +195,17 @@ class Health:
                 self._around.problems.raise_(
                     "stuck", summary, source.address, offset=position, about="fetch"
                 )
+
+    def _watch_commits(self, committer: Committer, now: float) -> None:
+        limit = self._definition.limits.stuck_after_seconds
+        if committer.failing_seconds(now) <= limit:
+            self._around.problems.clear("kafka", about=Committer)
+            return
+        summary = (
+            f"Commits have been failing for over {limit:g} s ({committer.latest_error}). Until one "
+            "succeeds, a restart or a rebalance repeats all that was handled since."
+        )
+        self._around.problems.raise_("kafka", summary, about=Committer)
 
     def _watch_topics(self) -> None:
         for name in self._definition.subscribed_topics:

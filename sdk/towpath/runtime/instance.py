@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
@@ -25,9 +26,11 @@ from towpath.runtime.health import Status
 from towpath.runtime.member import Member
 from towpath.runtime.problems import Problems
 from towpath.runtime.publisher import Publisher
+from towpath.runtime.rejoins import Rejoins
 from towpath.runtime.reporter import Reporter
 from towpath.runtime.revision import Revision
 from towpath.runtime.signals import Signals, log
+from towpath.runtime.stalls import StallWatch
 from towpath.runtime.surroundings import Surroundings
 from towpath.runtime.topic_watch import TopicWatch
 from towpath.runtime.workers import Workers
@@ -64,6 +67,8 @@ class Instance:
         self._revision: Revision | None = None
         self._around: Surroundings | None = None
         self._offer: tuple[int, float, Future[Revision]] | None = None
+        self._stalls: StallWatch | None = None
+        self._rejoins = Rejoins()
         self._error: BaseException | None = None
         self.deadline = math.inf
         """When a stopping process must be gone, whatever it is waiting for."""
@@ -75,7 +80,7 @@ class Instance:
             around, self._revision = self._set_up(stack)
             for hook in self._consumer.hooks["start"]:
                 self._workers.start(hook).result()
-            self._around = around
+            self._status, self._around = Status(self._clock.now()), around
             summary = f"{self.name} runs {self._consumer.name}, revision {self._revision.number}."
             self._signals.event("started", summary)
             try:
@@ -83,6 +88,8 @@ class Instance:
                     member = Member(self._revision, around)
                     member.run(superseded=self._is_superseded, publish=self._publish)
                     self._status = Status(self._clock.now())
+                    if member.fault:
+                        self._stay_out(member.fault)
                     self._take_offer()
             finally:
                 self._state = "stopped"
@@ -116,13 +123,13 @@ class Instance:
         """Whether the poll loop turns. A stuck handler or an outage is no reason to be killed."""
         if self._around is None or self._revision is None:
             return True
-        return (
-            self._clock.now() - self._status.at < self._revision.definition.poll_interval_ms / 1000
-        )
+        return self._silence() < self._revision.definition.poll_interval_ms / 1000
 
     @property
     def is_ready(self) -> bool:
-        return self._state == "running" and self._status.is_ready and self.is_alive
+        is_stalled = self._stalls is not None and self._stalls.is_stalled
+        is_turning = self.is_alive and not is_stalled
+        return self._state == "running" and self._status.is_ready and is_turning
 
     @property
     def has_running_handlers(self) -> bool:
@@ -160,7 +167,9 @@ class Instance:
         revision = Revision.of(facilities, self._alone) if self._alone else None
         watch = TopicWatch(connection)
         watch.connect()
+        self._stalls = StallWatch(self._silence, self._longest_silence, watch.admin, self._problems)
         duties: dict[str, Callable[[threading.Event], None]] = {"topics": watch.run}
+        duties["stalls"] = self._stalls.run
         try:
             if revision:
                 record = ControlRecord(consumer=consumer.name, version=0, revision=0, definition={})
@@ -203,6 +212,27 @@ class Instance:
             self._clock,
         )
         return around, revision
+
+    def _silence(self) -> float:
+        """Seconds since the poll loop last turned. The start and stop hooks do not count."""
+        is_looping = self._around and self._state != "stopped"
+        return self._clock.now() - self._status.at if is_looping else 0
+
+    def _longest_silence(self) -> float:
+        """A rebalance may take a whole drain. Beyond that, the loop is stuck as a handler is."""
+        assert self._revision
+        definition = self._revision.definition
+        return definition.shutdown_grace_seconds + definition.limits.stuck_after_seconds
+
+    def _stay_out(self, fault: str) -> None:
+        now = self._clock.now()
+        rejoin_at = now + self._rejoins.delay(now)
+        while now < rejoin_at and self.deadline == math.inf and not self._is_superseded():
+            summary = f"The instance keeps leaving its group, because {fault}. It waits to rejoin."
+            self._problems.raise_("kafka", summary, about=self._rejoins)
+            time.sleep(0.05)
+            self._status = Status(now := self._clock.now())
+        self._problems.clear("kafka", about=self._rejoins)
 
     def _publish(self, status: Status) -> None:
         before, self._status = self._status, status

@@ -91,6 +91,11 @@ class Member:
         if assignment.error:
             raise assignment.error
 
+    @property
+    def fault(self) -> str | None:
+        """What makes it join anew, if that is nobody's wish."""
+        return self._assignment.rejoin_because or self._committer.rejoin_because
+
     def _step(self) -> None:
         self._committer.step()
         self._pauses.apply()
@@ -186,7 +191,7 @@ class Member:
             before, now = self._topics.get(name), self._around.watch.topics[name]
             if now and now != before:
                 return f"the topic {name} is new, or has new partitions"
-        return self._assignment.rejoin_because or self._committer.rejoin_because
+        return self.fault
 
     def _begin_leaving(self, why: str) -> None:
         """Polling goes on during the drain, so that the group's other members are not held up."""

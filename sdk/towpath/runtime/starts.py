@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
 from towpath.definition import Definition
 from towpath.runtime.commits import topic_mark
@@ -14,7 +14,8 @@ from towpath.runtime.topic_watch import Topic, TopicWatch
 
 class Start(NamedTuple):
     offset: int | None
-    """None where the definition forbids choosing one. The partition then holds."""
+    """None where the definition forbids choosing one. The partition then holds.
+    `OFFSET_BEGINNING` where its leader cannot say yet what the first is."""
     committed: int | None = None
     epoch: int = -1
 
@@ -60,6 +61,8 @@ def find_starts(
     if definition.loss_tolerable:
         _clamp(starts, watch, signals)
     firsts = watch.offsets(earliest + remade, latest=False) | watch.offsets(latest, latest=True)
+    # One that has no leader must not keep the others from starting.
+    starts |= dict.fromkeys(earliest + remade, Start(OFFSET_BEGINNING))
     starts |= {address: Start(offset) for address, offset in firsts.items()}
     if len(starts) < len(addresses):
         raise KafkaException(KafkaError(KafkaError.LEADER_NOT_AVAILABLE))

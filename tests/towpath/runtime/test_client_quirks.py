@@ -1,5 +1,8 @@
 """Where Kafka's client could skip records, or give up."""
 
+import math
+import time
+
 from confluent_kafka import Consumer, TopicPartition
 
 from tests.support import until
@@ -61,6 +64,41 @@ def test_nothing_lost_to_a_position_left_over_from_an_earlier_assignment(rig, mo
     rig.send(range(10))
     rig.await_commit(10)
     assert seen == list(range(10))
+
+
+def test_a_retried_background_commit_does_not_undo_the_one_made_on_revoke(rig, monkeypatch):
+    """The broker cannot be made to ask for a retry. So this client keeps its first background
+    commit, and sends it when a retry would be due: 0.3 s after the revoke has begun."""
+    held, landed, retry_at = [], [], [math.inf]
+
+    class Retrying(Consumer):
+        def commit(self, offsets, asynchronous):
+            if landed:
+                return super().commit(offsets=offsets, asynchronous=asynchronous)
+            if asynchronous:
+                return held.append(offsets)
+            is_due = time.monotonic() >= retry_at[0]
+            for request in [held[0], offsets] if is_due else [offsets, held[0]]:
+                results = super().commit(offsets=request, asynchronous=False)
+                landed.extend(p.offset for p in request if p.topic == rig.topic)
+            return results
+
+    monkeypatch.setattr(member, "Consumer", Retrying)
+    rig.define(rebalancing="eager", shutdownGraceSeconds=1)
+    seen = []
+    rig.consumer.on(lambda event, ctx: seen.append(event))
+    rig.consumer.on_revoke(lambda *_: retry_at.insert(0, time.monotonic() + 0.3))
+    first = rig.start()
+    until(lambda: held)
+    rig.send(range(10))
+    until(lambda: len(seen) == 10)
+    joiner = Consumer(
+        {"bootstrap.servers": rig.kafka.bootstrap, "group.id": rig.group, "log_level": 0}
+    )
+    joiner.subscribe([rig.topic])
+    until(lambda: first.events("revoked"))
+    joiner.close()
+    assert landed == [0, 10]
 
 
 def test_a_static_kip_848_member_waits_for_the_session_of_its_killed_predecessor(rig):

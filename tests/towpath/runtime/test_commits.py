@@ -8,6 +8,7 @@ from confluent_kafka import Producer, TopicPartition
 
 from tests.support import unique, until
 from towpath.errors import SetupError
+from towpath.runtime import commits
 
 
 def test_nothing_lost_when_the_first_record_blocks_and_the_process_is_killed(rig):
@@ -39,8 +40,8 @@ def test_a_synchronous_strategy_bounds_what_is_handled_but_uncommitted(rig, mode
     @rig.consumer.on()
     def measure(event, ctx):
         handled[ctx.partition] += 1
-        commits = rig.kafka.committed(rig.group)
-        behind = [n - commits.get((rig.topic, p), 0) for p, n in enumerate(handled)]
+        offsets = rig.kafka.committed(rig.group)
+        behind = [n - offsets.get((rig.topic, p), 0) for p, n in enumerate(handled)]
         ahead.append(sum(behind) if mode == "batch" else behind[ctx.partition])
 
     rig.start()
@@ -65,12 +66,51 @@ def test_auto_commit_is_refused_unless_loss_is_tolerable(rig):
     assert "lossTolerable" in str(error)
 
 
-def test_auto_commit_runs_ahead_of_the_handler_where_loss_is_tolerable(rig, gate):
+def test_auto_commit_runs_ahead_of_the_handler_where_loss_is_tolerable(rig, gate, monkeypatch):
     rig.define(autoCommit=True, lossTolerable=True)
+    monkeypatch.setattr(commits, "_AUTOMATIC_INTERVAL", 0.1)
     rig.send(range(10))
     rig.consumer.on(lambda event, ctx: gate.wait())
     rig.start()
     rig.await_commit(10)
+
+
+@pytest.mark.parametrize("cause", ["stop", "revoke"])
+def test_nothing_lost_under_auto_commit_short_of_a_crash(rig, gate, monkeypatch, cause):
+    rig.define(autoCommit=True, lossTolerable=True, rebalancing="eager", shutdownGraceSeconds=1)
+    monkeypatch.setattr(commits, "_AUTOMATIC_INTERVAL", 0.1)
+    rig.send(range(100))
+    seen, blockers = set(), [5]
+
+    @rig.consumer.on()
+    def handle(event, ctx):
+        if event in blockers:
+            blockers.clear()
+            gate.wait()
+        seen.add(event)
+
+    first = rig.start()
+    rig.await_commit(100)
+    if cause == "stop":
+        first.stop()
+    else:
+        rig.start()
+    until(lambda: first.events("revoked"))
+    gate.set()
+    rig.start()
+    until(lambda: len(seen) == 100)
+
+
+def test_commits_that_keep_failing_are_a_problem_until_one_succeeds(rig, monkeypatch):
+    rig.define(limits={"stuckAfterSeconds": 1})
+    rig.send(range(3))
+    rig.consumer.on(lambda event, ctx: None)
+    with monkeypatch.context() as patch:
+        patch.setattr(commits, "topic_mark", lambda *_: "x" * 5000)  # The broker refuses it.
+        instance = rig.start()
+        assert "METADATA_TOO_LARGE" in until(lambda: instance.problem("kafka")).summary
+    rig.await_commit(3)
+    until(lambda: not instance.problem("kafka"))
 
 
 def test_lag_reaches_zero_past_transaction_markers_and_aborted_records(rig):
