@@ -72,10 +72,8 @@ def _parse(entries: list[dict[str, Any]]) -> list[Definition]:
 def _already_applied(actor: User, consumer: Consumer, definition: Definition) -> Revision | None:
     """The file is old news if it is the latest revision, the one in force, or what the actor last
     proposed since, whatever became of that."""
-    since = consumer.revisions.filter(
-        approval__requested_by=actor,
-        number__gt=consumer.approved.number if consumer.approved else 0,
-    )
+    in_force = consumer.approved.number if consumer.approved else 0
+    since = consumer.revisions.filter(approval__requested_by=actor, number__gt=in_force)
     known = (drafts.latest_of(consumer), consumer.approved, since.order_by("number").last())
     return next((r for r in known if r and r.definition == definition), None)
 

@@ -1,71 +1,80 @@
-from collections import Counter
+"""A revision's page, the list of revisions, and how to run a consumer."""
 
 from django.conf import settings
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from consumers.promotions import services as promotions
+from consumers.promotions.models import Promotion
 from consumers.registry import services
-from consumers.registry.forms import DefinitionForm
-from consumers.registry.models import Consumer
-from consumers.views import heading, registration_refusal
+from consumers.registry.drafts import baseline_of
+from consumers.registry.models import Consumer, Revision
+from consumers.views import heading
+from consumers.waivers import services as waivers
 from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.forms import TokenForm
-from controlplane.accounts.models import Team
-from controlplane.accounts.policy import Permission, teams_where
 from controlplane.approvals.views import decision_panel
 from controlplane.forms import refusals_on
 from controlplane.pages import posted, refusals_as_messages
 from towpath.changes import changes_between, flatten
+from towpath.review import crash_table
 
-
-def register(request: HttpRequest) -> HttpResponse:
-    actor = actor_of(request)
-    form = DefinitionForm(posted(request), teams_where(actor, Permission.DEFINE))
-    if form.is_valid():
-        with refusals_on(form):
-            consumer = services.register(
-                actor=actor, definition=form.definition(), reason=form.cleaned_data["reason"]
-            )
-            return redirect(consumer.current)
-    context = {"form": form, "refusal": registration_refusal(actor)}
-    return render(request, "consumers/definition_form.html", context)
-
-
-def revise(request: HttpRequest, name: str) -> HttpResponse:
-    context = heading(request, name)
-    consumer = context["consumer"]
-    form = DefinitionForm(posted(request), list(Team.objects.all()), consumer.latest)
-    if form.is_valid():
-        with refusals_on(form):
-            proposed = services.revise(
-                actor=actor_of(request),
-                consumer=consumer,
-                definition=form.definition(),
-                reason=form.cleaned_data["reason"],
-                base=form.cleaned_data["base"] or 0,
-            )
-            return redirect(proposed)
-    context |= {"form": form, "refusal": context["define_refusal"]}
-    return render(request, "consumers/definition_form.html", context)
+_RECENT = 6
+_PAGE = 25
 
 
 def revision(request: HttpRequest, name: str, number: int) -> HttpResponse:
     context = heading(request, name)
-    revisions = context["consumer"].revisions.select_related("approval").order_by("-number")
+    consumer, denied = context["consumer"], context["define_refusal"]
+    revisions = consumer.revisions.select_related("approval").order_by("-number")
     shown = get_object_or_404(revisions, number=number)
-    # An approver must see all that differs from what runs, not just from the last draft.
-    earlier = revisions.filter(number__lt=number)
-    before = earlier.filter(approval__state="approved").first() or earlier.first()
+    before = baseline_of(shown)
+    promotion = Promotion.objects.filter(copy=shown).first()
+    before = before or (promotion.source if promotion else None)
+    stands = shown.approval.is_pending or shown == consumer.approved
     context |= decision_panel(actor_of(request), shown.approval) | {
         "revision": shown,
-        "revisions": revisions[:20],
-        "verdicts": Counter(item.status.value for item in shown.review.items).items(),
+        "revisions": revisions[:_RECENT],
         "before": before,
         "changes": changes_between(before.definition, shown.definition) if before else [],
-        "settings": flatten(shown.definition.as_data()).items(),
+        "promotion": promotion,
+        "crashes": crash_table(shown.definition),
+        "waivers": shown.waivers.select_related("asked_by"),
+        "can_waive": not waivers.obstacle(shown),
+        "is_past": not stands,
+        "promote_refusal": promotions.obstacle(consumer),
+        "is_editable": not denied and shown == consumer.latest,
+        "settings": [
+            (path, value, path in shown.definition.assumed)
+            for path, value in flatten(shown.definition.as_data()).items()
+            if value != [] and path.partition(".")[0] not in ("answers", "assumed")
+        ],
     }
     return render(request, "consumers/revision.html", context)
+
+
+def history(request: HttpRequest, name: str) -> HttpResponse:
+    context = heading(request, name)
+    revisions = context["consumer"].revisions.order_by("-number").prefetch_related("waivers")
+    revisions = revisions.select_related("approval__requested_by", "approval__decided_by")
+    page = Paginator(revisions, _PAGE).get_page(request.GET.get("page"))
+    rows = list(revisions[page.start_index() - 1 : page.end_index() + 1])
+    context["page"] = page
+    context["rows"] = [
+        (row, changes_between(before.definition, row.definition) if before else [])
+        for row, before in zip(rows[:_PAGE], [*rows[1:], None], strict=False)
+    ]
+    return render(request, "consumers/revisions.html", context)
+
+
+@require_POST
+def propose_again(request: HttpRequest, name: str, number: int) -> HttpResponse:
+    shown = get_object_or_404(Revision, consumer__name=name, number=number)
+    with refusals_as_messages(request):
+        shown = services.propose_again(actor=actor_of(request), revision=shown)
+    return redirect(shown)
 
 
 def run(request: HttpRequest, name: str) -> HttpResponse:

@@ -31,6 +31,10 @@ class Service:
         record = {"key": order, "value": value, "headers": [("trace-id", f"trace-{order}")]}
         self._kafka.produce(self.topic, [record])
 
+    def send_slow(self, count, seconds):
+        value = json.dumps({"order": "slow", "amount": 1, "takes": seconds})
+        self._kafka.produce(self.topic, [{"key": "slow", "value": value}] * count)
+
     def fix(self):
         (self._folder / "fixed").touch()
 

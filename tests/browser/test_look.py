@@ -36,6 +36,7 @@ def test_pages_are_accessible_and_fit_the_screen(page, product, failing, scheme,
     sign_in(page, product, "owner")
     for path in (
         *("", f"consumers/{name}/", f"consumers/{name}/revisions/1/", f"consumers/{name}/revise/"),
+        *("consumers/-/register/", f"consumers/{name}/revisions/", f"consumers/{name}/promote/"),
         *(f"dead-letters/?consumer={name}", f"dead-letters/{letter['id']}/", "history/"),
     ):
         page.goto(f"{product.url}/{path}")

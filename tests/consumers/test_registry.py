@@ -2,19 +2,12 @@ import pytest
 
 from consumers.models import Consumer
 from tests.controlplane.world import errors
-
-REGISTER = "/consumers/-/register/"
+from towpath import files
 
 
 def register(world, user=None, **settings):
     body = {"definition": world.data(**settings)}
     return world.api(user or world.owner).post("/api/v1/consumers/", body)
-
-
-def filled(page, **changes):
-    """What a browser would send for the page's form."""
-    values = {field.name: field.value() for field in page.context["form"]} | changes
-    return {name: value for name, value in values.items() if value is not None}
 
 
 def test_only_the_teams_operators_register(world):
@@ -31,6 +24,9 @@ def test_only_the_teams_operators_register(world):
         ({"topics": ["no spaces"]}, "topics"),
         ({"grupId": "typo"}, "grupId"),
         ({"cluster": "unknown"}, "cluster"),
+        ({"mode": "observed", "topics": []}, "topics"),
+        ({"mode": "observed", "groupId": ""}, "groupId"),
+        ({"name": "apply"}, "name"),
         ({"owner": {}}, "owner.team"),
         ({"name": "taken", "groupId": "new"}, "name"),
         ({"groupId": "taken"}, "groupId"),
@@ -46,51 +42,83 @@ def test_a_bad_definition_is_refused_at_its_path(world, settings, path):
 
 
 def test_a_blocking_review_cannot_be_approved_until_it_is_fixed(world):
-    consumer = world.register(autoCommit=True)
+    consumer = world.register(effect="external")
     approve = f"/api/v1/approvals/{consumer.latest.approval_id}/approve/"
     assert "1 blocking item" in errors(world.api(world.admin).post(approve))[None]
-    world.approve(world.revise(consumer, autoCommit=False))
+    world.approve(world.revise(consumer, idempotency={"strategy": "natural"}))
     assert Consumer.objects.get().approved.number == 2
 
 
 def test_a_revision_changes_nothing_until_it_is_approved(world):
     consumer = world.approved(groupId="old")
-    revision = world.revise(consumer, groupId="new", owner={"team": "search"})
+    revision = world.revise(consumer, groupId="new")
     consumer = Consumer.objects.get()
-    assert (consumer.group.name, consumer.team.name) == ("old", "payments")
+    assert consumer.group.name == "old"
     assert [register(world, groupId=name).status_code for name in ("old", "new")] == [400, 400]
 
     world.approve(revision)
     consumer = Consumer.objects.get()
-    assert (consumer.group.name, consumer.team.name) == ("new", "search")
+    assert consumer.group.name == "new"
     assert register(world, groupId="old").status_code == 201
 
 
-def test_of_two_people_editing_at_once_the_second_is_told(world):
-    consumer = world.register()
-    world.revise(consumer, concurrency=2)
-    body = {"definition": {**consumer.definition.as_data(), "concurrency": 3}, "base": 1}
-    response = world.api(world.owner).post(f"/api/v1/consumers/{consumer}/revisions/", body)
-    assert "Revision 2 was proposed meanwhile" in errors(response)[None]
+def propose(world, user, consumer, base=None, **settings):
+    body = {"definition": consumer.definition.as_data() | settings}
+    body |= {"base": base} if base else {}
+    return world.api(user).post(f"/api/v1/consumers/{consumer}/revisions/", body)
 
 
-def test_the_form_and_the_api_give_the_same_definition(world):
+def test_two_edits_of_different_settings_are_merged(world):
+    consumer = world.approved(mask=["old", "kept"])
+    propose(world, world.reviewer, consumer, 1, concurrency=2, mask=["kept", "theirs"])
+    merged = propose(world, world.owner, consumer, 1, instances=3, mask=["old", "kept", "mine"])
+    definition = merged.json()["definition"]
+    assert (definition["concurrency"], definition["instances"]) == (2, 3)
+    assert definition["mask"] == ["kept", "theirs", "mine"]
+
+    approve = f"/api/v1/approvals/{merged.json()['approval']['id']}/approve/"
+    assert "of yours" in errors(world.api(world.reviewer).post(approve))[None]
+    assert world.api(world.admin).post(approve).status_code == 200
+
+
+def test_two_edits_of_one_setting_are_refused_with_both_values(world):
+    consumer = world.approved()
+    propose(world, world.reviewer, consumer, 1, concurrency=2)
+    refused = propose(world, world.owner, consumer, 1, concurrency=3)
+    assert "concurrency is 2 there and 3 here" in errors(refused)[None]
+    assert propose(world, world.owner, consumer, 2, concurrency=3).status_code == 201
+
+
+def test_a_proposal_never_drops_someone_elses_waiting_change(world):
+    consumer = world.approved()
+    propose(world, world.reviewer, consumer, concurrency=2)
+    for instances in (3, 4):
+        refused = propose(world, world.owner, consumer, instances=instances)
+        assert "concurrency (by reviewer)" in errors(refused)[None]
+        assert propose(world, world.owner, consumer, instances=instances, concurrency=2).json()[
+            "id"
+        ]
+
+
+def test_an_old_revision_is_proposed_again(world):
+    consumer = world.approved(groupId="old")
+    first = consumer.approved
+    world.approve(world.revise(consumer, groupId="new"))
+    url = f"/api/v1/revisions/{first.pk}/propose-again/"
+    assert world.api(world.viewer).post(url).status_code == 403
+
     browser = world.browser(world.owner)
-    typed = {"name": "typed", "topics": " orders,\nrefunds ", "groupId": "typed", "effect": "none"}
-    form = filled(browser.get(REGISTER), cluster="main", **typed, **{"owner.team": "payments"})
-    assert browser.post(REGISTER, form).url == "/consumers/typed/revisions/1/"
-    body = {"definition": world.data(name="typed", topics=["orders", "refunds"])}
-    response = world.api(world.owner).post("/api/v1/consumers/typed/revisions/", body)
-    assert errors(response)[None] == "Nothing differs from revision 1."
+    shown = browser.post(f"{first.get_absolute_url()}again/", follow=True)
+    assert shown.context["revision"].definition == first.definition
+    assert "A new group has no offsets" in shown.text
+    assert Consumer.objects.get().approved.number == 2
+    rows = browser.get(f"/consumers/{consumer}/revisions/").context["rows"]
+    assert [(row.number, len(changes)) for row, changes in rows] == [(3, 1), (2, 1), (1, 0)]
 
 
-def test_the_form_keeps_what_it_does_not_show_and_puts_errors_beside_their_fields(world):
-    consumer = world.approved(fetchMinBytes=9000, errorHandling={"dltOwner": "search"})
-    browser, url = world.browser(world.owner), f"/consumers/{consumer}/revise/"
-    page = browser.get(url)
-    refused = browser.post(url, filled(page, **{"owner.runbook": "wiki"}))
-    assert "http://" in refused.context["form"].errors["owner.runbook"][0]
-    assert "<details open>" in browser.post(url, filled(page, sessionTimeoutMs=0)).text
-
-    shown = browser.post(url, filled(page, concurrency=4), follow=True)
-    assert shown.context["changes"] == [("concurrency", 1, 4)]
+def test_a_revision_exports_as_markdown_and_as_yaml_that_reads_back(world, client):
+    revision = world.approved(mode="observed", client="spring").approved
+    api, url = world.api(world.auditor), f"/api/v1/revisions/{revision.pk}"
+    assert "approved by reviewer" in api.get(f"{url}/markdown/").text
+    assert list(files.read_text(api.get(f"{url}/yaml/").text).definitions) == [revision.definition]
+    assert client.get("/api/v1/definition-schema/").json() == files.json_schema()
