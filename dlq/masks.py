@@ -20,6 +20,7 @@ MAX_BYTES = 256 * 1024
 _MAX_VALUES = 200
 _SHORT = 4
 _HEADER = "header:"
+_DOCUMENT = re.compile(r'[\s\[]*\{\s*"')
 
 # A fraction keeps its digits.
 _decode = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(text)).decode
@@ -76,27 +77,23 @@ class Masked:
         """As a message may quote them: plain, or escaped as JSON, a string or bytes."""
         found = set()
         for value in self._values:
-            escaped = (json.dumps(value), json.dumps(value, ensure_ascii=False), repr(value))
-            found |= {value, repr(value.encode())[2:-1], *(text[1:-1] for text in escaped)}
+            in_json = (json.dumps(value, ensure_ascii=choice)[1:-1] for choice in (True, False))
+            for text in (value, *in_json):
+                # Python escapes a single quote only in a text that also has a double one.
+                found |= {text, repr(text)[1:-1], repr(f'"{text}')[2:-1]}
+                found |= {repr(text.encode())[2:-1], repr(f'"{text}'.encode())[3:-1]}
         return sorted(found - {""}, key=len, reverse=True)
 
     def _cover(self, node: Any, path: str) -> Any:
         """A path matches at any depth and through lists, so that an envelope hides no field."""
-        is_text = isinstance(node, str)
-        # A path that leads on into a string may name a field of a document within it.
-        leads_in = is_text and any(path.endswith(start) for start in self._starts)
-        if path.endswith(self._paths) or leads_in:
-            if is_text and node.startswith(("{", "[")):
-                raise Undecodable
+        if isinstance(node, str) and _DOCUMENT.match(node):
+            raise Undecodable  # A document within a string may hold a masked field.
+        if path.endswith(self._paths):
             self._values.update(_leaves(node))
             return MASK
         if isinstance(node, dict):
             return {key: self._cover(value, f"{path}.{key.lower()}") for key, value in node.items()}
         return [self._cover(item, path) for item in node] if isinstance(node, list) else node
-
-    @cached_property
-    def _starts(self) -> set[str]:
-        return {path[:at] for path in self._paths for at in range(1, len(path)) if path[at] == "."}
 
     def _scrub(self, node: Any) -> Any:
         if isinstance(node, dict):

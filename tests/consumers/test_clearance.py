@@ -1,0 +1,56 @@
+import pytest
+from django.core.exceptions import ValidationError
+
+from consumers.clearance import dead_letter_readers
+from consumers.registry import services as registry
+from controlplane.approvals.services import send_back
+from dlq.access import may_read
+from towpath.definition import Definition
+
+
+def observed(topic, **failures):
+    return {"mode": "observed", "errorHandling": {"dltTopic": topic, **failures}}
+
+
+def read(world):
+    return {topic: c.name for topic, c in dead_letter_readers(world.cluster).items()}
+
+
+def test_naming_a_topic_does_not_read_it_until_that_is_approved(world):
+    consumer = world.register(name="a", **observed("salaries"))
+    assert read(world) == {}
+    world.approve(consumer.latest)
+    world.revise(consumer, **observed("passwords"))
+    assert read(world) == {"salaries": "a"}
+
+
+def test_an_admin_clears_only_the_topics_that_they_name_and_only_while_that_stands(world):
+    consumer = world.register(actor=world.admin, name="a", **observed("failures"))
+    world.revise(consumer, description="Still the same topic")
+    assert read(world) == {"failures": "a"}
+
+    consumer.refresh_from_db()
+    named = world.revise(consumer, **observed("salaries")).definition
+    tidied = Definition.model_validate({**named.as_data(), "concurrency": 2})
+    registry.revise(actor=world.admin, consumer=consumer, definition=tidied)
+    assert read(world) == {}
+
+    other = world.register(actor=world.admin, **observed("refused"))
+    send_back(actor=world.reviewer, approval=other.latest.approval, comment="Not ours")
+    assert read(world) == {}
+
+
+def test_a_proposal_gives_no_other_team_the_payloads(world):
+    consumer = world.register(actor=world.admin, **observed("failures", dltOwner="search"))
+    assert not may_read(world.outsider, consumer)
+
+
+def test_observed_consumers_share_a_topic_but_joining_one_does_not_read_it(world):
+    for name in ("first", "second"):
+        world.approved(name=name, **observed("orders-dlt"))
+    assert read(world) == {"orders-dlt": "first"}
+    with pytest.raises(ValidationError, match="already uses"):
+        world.register(errorHandling={"dltTopic": "orders-dlt"})
+    world.register(name="managed")
+    with pytest.raises(ValidationError, match="already uses"):
+        world.register(**observed("managed.dlt"))
