@@ -19,8 +19,8 @@ def cleared_topics(consumer: Consumer) -> set[str]:
 def dead_letter_readers(cluster: Cluster) -> dict[str, Consumer]:
     """Each dead-letter topic that is read, and for whom. A shared one is read only for the first
     consumer to name it: otherwise a team could join another's topic to see its payloads."""
-    newest_first = Claim.objects.filter(cluster=cluster, kind=Claim.Kind.TOPIC).order_by("-pk")
-    first = dict(newest_first.values_list("name", "consumer_id"))
+    claims = Claim.objects.filter(cluster=cluster, kind=Claim.Kind.TOPIC, consumer__retired_at=None)
+    first = dict(claims.order_by("-pk").values_list("name", "consumer_id"))
     consumers = cluster.consumers.select_related("approved", "latest__approval")
     return {
         topic: consumer

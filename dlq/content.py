@@ -78,12 +78,14 @@ def _masked(letter: DeadLetter, masks: Collection[str]) -> Masked:
 
 
 def _masks(letters: list[DeadLetter]) -> dict[DeadLetter, list[str]]:
-    """On a shared topic, the masks of every consumer that shares it."""
-    sharing = Claim.objects.filter(is_shared=True, name__in={letter.topic for letter in letters})
-    shared = defaultdict(set)
-    for cluster, topic, masks in sharing.values_list("cluster", "name", "consumer__masks"):
-        shared[cluster, topic].update(masks)
-    return {
-        letter: sorted({*letter.consumer.masks, *shared[letter.consumer.cluster_id, letter.topic]})
-        for letter in letters
-    }
+    """On a shared topic, also those of each consumer that shares it, up to its retirement."""
+    claims = Claim.objects.filter(is_shared=True, name__in={letter.topic for letter in letters})
+    sharing = defaultdict(list)
+    for claim in claims.exclude(consumer__masks=[]).select_related("consumer"):
+        sharing[claim.cluster_id, claim.name].append(claim.consumer)
+    masks = {}
+    for letter in letters:
+        sharers = sharing[letter.consumer.cluster_id, letter.topic]
+        others = (c for c in sharers if not c.retired_at or letter.failed_at <= c.retired_at)
+        masks[letter] = sorted(set(letter.consumer.masks).union(*(c.masks for c in others)))
+    return masks

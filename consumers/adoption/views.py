@@ -17,10 +17,15 @@ from controlplane.pages import posted
 from controlplane.paging import listing
 from controlplane.wording import count
 
+_ASKED = ("name", "topic")
+
 
 class AdoptionForm(forms.Form):
     team = forms.ModelChoiceField(
-        Team.objects.none(), to_field_name="name", help_text="It gets their alerts from now on."
+        Team.objects.none(),
+        to_field_name="name",
+        empty_label="Choose a team",
+        help_text="It gets their alerts from now on.",
     )
 
     def __init__(self, data: Any, actor: User, groups: list[Group]) -> None:
@@ -44,9 +49,6 @@ class AdoptionForm(forms.Form):
 
     def wish(self, group: Group) -> services.Wish:
         return services.Wish(group, *(self.cleaned_data[f"{k}-{group.pk}"] for k in _ASKED))
-
-
-_ASKED = ("name", "topic")
 
 
 def unowned(request: HttpRequest) -> HttpResponse:

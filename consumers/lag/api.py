@@ -18,7 +18,7 @@ class ReadingSerializer(serializers.Serializer[Reading]):
 class GroupSerializer(serializers.ModelSerializer[Group]):
     cluster = name_of()
     consumer = name_of(allow_null=True, help_text="Null if it is unowned.")
-    parent = name_of(allow_null=True, help_text="The group that it retries for.")
+    retries_for = name_of(source="parent", allow_null=True)
     retry_groups = serializers.ListField(source="hops.all", child=serializers.CharField())
     topics = serializers.ListField(child=serializers.CharField())
     members = serializers.ListField(child=serializers.CharField())
@@ -28,5 +28,5 @@ class GroupSerializer(serializers.ModelSerializer[Group]):
         model = Group
         fields = [
             *("id", "name", "cluster", "consumer", "state", "members", "lag", "partitions"),
-            *("topics", "parent", "retry_groups", "sampled_at", "is_fresh"),
+            *("topics", "retries_for", "retry_groups", "sampled_at", "is_fresh"),
         ]

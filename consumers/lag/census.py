@@ -11,7 +11,8 @@ from consumers.lag.sampling import GroupDuty
 from consumers.registry.filters import IS_REGISTERED
 from controlplane.clusters.models import Cluster
 
-_GROUPS_A_CALL = 500
+_GROUPS_A_CALL = 200
+"""A broker answers them one by one, and all must come within one timeout."""
 _MAX_NAME = 255
 _OURS = "towpath.replay."
 _HOP = re.compile(r"(.+?)(-retry(?:-[0-9]+)?|-dlt)")

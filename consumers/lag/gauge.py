@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
 
 import msgspec
 from django.utils import timezone
@@ -103,6 +102,8 @@ def _advance(group: Group, readings: list[Reading], *, keeps_trend: bool) -> Non
 
 def _store(before: dict[Group, bytes]) -> None:
     changed = [group for group, stored in before.items() if _stored(group) != stored]
-    upsert: dict[str, Any] = {"update_conflicts": True, "unique_fields": ["pk"]}
-    Group.objects.bulk_create(changed, batch_size=200, update_fields=FIELDS, **upsert)
+    # An upsert spares the CASE for each row and column that `bulk_update` would build.
+    Group.objects.bulk_create(
+        changed, batch_size=200, update_fields=FIELDS, update_conflicts=True, unique_fields=["pk"]
+    )
     Group.objects.filter(pk__in=[group.pk for group in before]).update(sampled_at=timezone.now())

@@ -10,7 +10,12 @@ from controlplane.forms import ProseField, refusals_on
 
 
 class HandoverForm(forms.Form):
-    team = forms.ModelChoiceField(Team.objects.all(), to_field_name="name", label="Receiving team")
+    team = forms.ModelChoiceField(
+        Team.objects.all(),
+        to_field_name="name",
+        label="Receiving team",
+        empty_label="Choose a team",
+    )
     reason = ProseField(help_text="Their approver reads this.")
 
 

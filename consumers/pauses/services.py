@@ -17,11 +17,11 @@ from controlplane.wording import span
 def obstacle(consumer: Consumer) -> str | None:
     """Why nobody can pause this consumer."""
     if consumer.retired_at:
-        return "It is retired."
-    if not consumer.approved:
-        return "Nothing runs until a revision is approved."
+        return "Nothing of it runs any more."
     if not consumer.definition.is_managed:
         return "Towpath only observes this consumer, and cannot stop it."
+    if not consumer.approved:
+        return "Nothing runs until a revision is approved."
     return None
 
 

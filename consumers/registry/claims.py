@@ -1,5 +1,7 @@
 """Keeps consumers out of each other's group and topics."""
 
+from typing import Any
+
 from django.core.exceptions import ValidationError
 from django.db import connection
 from django.db.models import Q, QuerySet
@@ -47,8 +49,8 @@ def _claim(consumer: Consumer, kind: Claim.Kind, name: str, *, is_shared: bool) 
     # No constraint can keep a shared claim from standing beside a sole one, so a lock does.
     with connection.cursor() as cursor:
         cursor.execute("select pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"{kind} {name}"])
-    same = {"cluster": consumer.cluster, "kind": kind, "name": name}
-    rivals = Claim.objects.filter(**same).exclude(consumer=consumer)
+    same: dict[str, Any] = {"cluster": consumer.cluster, "kind": kind, "name": name}
+    rivals = Claim.objects.filter(**same, consumer__retired_at=None).exclude(consumer=consumer)
     if rival := (rivals.filter(is_shared=False) if is_shared else rivals).first():
         raise taken(kind, name, rival.consumer)
     return consumer.claims.update_or_create(defaults={"is_shared": is_shared}, **same)[0]

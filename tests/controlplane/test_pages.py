@@ -10,6 +10,7 @@ from tests.dlq.letters import ask, store
 
 MARKUP = "<script>alert(1)</script>"
 LISTS = ["/", "/dead-letters/", "/replays/", "/pauses/", "/approvals/", "/history/", "/people/"]
+LISTS += ["/alerts/", "/groups/"]
 
 
 def populate(world):
@@ -23,9 +24,8 @@ def populate(world):
 def test_every_page_opens_when_there_is_nothing_to_show(world):
     browser = world.browser(world.admin)
     statuses = {url: browser.get(url).status_code for url in every_url() if "/1/" not in url}
-    assert {url for url, status in statuses.items() if status != 200} == {
+    assert {url for url, status in statuses.items() if status not in (200, 405)} == {
         "/account/sign-in/",
-        "/account/sign-out/",
         "/api/v1/reports/",
     }
 
@@ -33,7 +33,7 @@ def test_every_page_opens_when_there_is_nothing_to_show(world):
 @pytest.mark.parametrize("role", ["owner", "reviewer", "on_call", "auditor", "outsider"])
 def test_every_page_opens_for_every_role_and_keeps_text_as_text(world, role):
     consumer, letter, replay = populate(world)
-    pages = ("", "revise/", "run/", "pause/", "skip/orders/0/5/")
+    pages = ("", "revise/", "run/", "pause/", "ownership/", "skip/orders/0/5/")
     own = [f"/consumers/{consumer}/{page}" for page in pages]
     details = (letter, replay, consumer.latest, world.team, world.cluster)
     browser = world.browser(getattr(world, role))

@@ -3,6 +3,7 @@ from base64 import b64decode
 
 import pytest
 
+from consumers.lifecycle.services import retire
 from controlplane.approvals.services import send_back
 from dlq.masks import Masked, Undecodable
 from dlq.records import Record
@@ -64,7 +65,9 @@ def test_a_mask_applies_when_proposed_and_only_an_approval_lifts_it(world):
 def test_on_a_shared_topic_every_consumers_masks_hold(world):
     shared = {"mode": "observed", "errorHandling": {"dltTopic": "orders-dlt"}}
     letter = store(world.approved(**shared), PAYLOAD, topic="orders-dlt")
-    world.register(mask=["card"], **shared)
+    other = world.register(mask=["card"], **shared)
+    assert CARD not in seen(world, letter)
+    retire(actor=world.owner, consumer=other, reason="Retiring lifts no mask")
     assert CARD not in seen(world, letter)
 
 

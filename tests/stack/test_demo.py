@@ -42,10 +42,16 @@ def test_the_demo_shows_each_trouble_and_a_second_start_adds_nothing(towpath_ser
         "stock-book": "parked",
         "ledger-export": "held",
         "stock-levels": "behind",
+        "search-indexer": "drifted",
     }.items():
         until(lambda: state_of(on_call, name) == state, 90, f"{name} to be {state}")  # noqa: B023
     failures = on_call.each("dead-letters/", consumer="invoice-writer")
     assert len({letter["error_class"] for letter in failures}) == 3
+
+    def unowned():
+        return {g["name"]: len(g["retry_groups"]) for g in on_call.each("groups/", unowned="true")}
+
+    until(lambda: unowned() == {"fraud-check": 3, "connect-sales-to-lake": 0}, 60)
 
     stop, *_ = on_call.get("consumers/ledger-export/")["problems"]
     place = {key: stop[key] for key in ("topic", "partition", "offset")}
