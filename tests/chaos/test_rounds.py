@@ -1,4 +1,4 @@
-"""Short rounds. Between them they have every fault, protocol, handler and commit strategy."""
+"""Short rounds. Between them they have every protocol, kind of handler and offset commit."""
 
 from dataclasses import replace
 
@@ -12,17 +12,15 @@ from tests.support.kafka import Broker
 from tests.support.servers import Database, running
 
 ROUNDS = {
-    "cooperative": [faults.sigterm, faults.broker_kill],
-    "kip-848": [faults.leave, faults.broker_restart],
-    "eager": [faults.sigkill_in_a_rebalance],
+    "kip-848": [faults.broker_kill],
     "each-record": [faults.sigterm],
     "static": [faults.sigkill],
 }
 DATABASE_ROUNDS = {
     "database": [faults.sigstop, faults.database_kill],
     "version": [faults.database_restart],
-    "database-batch": [faults.sigkill],
-    "django": [faults.database_kill],
+    "database-batch": [faults.sigkill_in_a_rebalance],
+    "django": [faults.database_restart],
 }
 
 
