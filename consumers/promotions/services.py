@@ -80,15 +80,14 @@ def plan(
         raise ValidationError({"name": f"{name} is on {target.cluster}. Choose another name."})
     promoted = flatten(consumer.definition.as_data())
     own = _own_settings(consumer, target) if target else {}
-    kept = [Change(path, promoted.get(path), value) for path, value in own.items()]
-    given = flatten(settings or {})
-    flat = promoted | own | given | {"name": name, "cluster": cluster.name}
-    return Plan(
-        source=consumer.current,
-        target=target,
-        definition=parse_definition(nest({p: v for p, v in flat.items() if v is not None})),
-        kept=[c for c in kept if c.before != c.after and c.path not in given],
-    )
+    data = nest({path: value for path, value in (promoted | own).items() if value is not None})
+    for key, value in (settings or {}).items():
+        is_section = isinstance(value, dict) and isinstance(data.get(key), dict)
+        data[key] = data[key] | value if is_section else value
+    definition = parse_definition(data | {"name": name, "cluster": cluster.name})
+    differences = changes_between(consumer.definition, definition)
+    kept = [c._replace(risk="") for c in differences if c.path in own and own[c.path] == c.after]
+    return Plan(consumer.current, target, definition, kept)
 
 
 @transaction.atomic

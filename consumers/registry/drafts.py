@@ -53,10 +53,13 @@ def baseline_of(revision: Revision) -> Revision | None:
 
 
 def merged(consumer: Consumer, definition: Definition, base: int) -> Definition:
-    """The latest revision, with what the definition changed since revision `base`."""
+    """What waits or was approved meanwhile, with what the definition changed since revision `base`.
+    What was turned down meanwhile is left out."""
     latest, start = latest_of(consumer), consumer.revisions.filter(number=base).first()
     if start is None:
         raise ValidationError({"base": f"{consumer} has no revision {base}."})
+    if not latest.approval.is_pending:
+        latest = max(start, consumer.approved or start, key=lambda revision: revision.number)
     old, theirs = (flatten(r.definition.as_data()) for r in (start, latest))
     settings, clashes = dict(theirs), []
     for path, _, yours, _ in changes_between(start.definition, definition):

@@ -14,9 +14,11 @@ def by_status(review: Review) -> list[tuple[Status, tuple[Item, ...]]]:
 
 
 @register.filter
-def label(path: str) -> str:
-    """What the form calls a setting."""
-    return LABELS.get(control_of(path), "")
+def field_to_edit(item: Item) -> tuple[str, str] | None:
+    """Its path and label. An item that waits for a fact names that setting in its fix."""
+    named = item.fix.split("`")[1::2] if item.status is Status.WAITING else []
+    paths = map(control_of, [*named, item.field])
+    return next(((path, LABELS[path]) for path in paths if path in LABELS), None)
 
 
 register.filter("control", control_of)

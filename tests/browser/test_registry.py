@@ -39,7 +39,7 @@ def test_a_blocked_design_is_fixed_approved_and_then_drifts(page, product, servi
     press(page, "Send back")
 
     become(page, "owner")
-    follow(page, "Edit idempotency")
+    follow(page, "Edit “Idempotency”")
     expect(field(page, "Idempotency")).to_be_focused()
     field(page, "Idempotency").select_option("natural")
     expect(blocking).to_have_count(0)

@@ -40,6 +40,8 @@ def test_a_later_promotion_keeps_what_the_copy_made_its_own(world, source):
     world.approve(world.revise(copy(), concurrency=8, mask=["card", "iban"]))
     world.approve(world.revise(source, concurrency=2, instances=3, maxPollRecords=7, mask=["pin"]))
 
+    kept = promote(world, path="preview/").json()["kept"]
+    assert {change["path"] for change in kept} == {"topics", "concurrency", "mask"}
     assert promote(world).json()["copy"] == "live"
     now = copy().latest.definition
     assert (now.topics, now.concurrency, now.mask) == (("prod.orders",), 8, ("pin", "iban"))
@@ -52,6 +54,7 @@ def test_what_cannot_be_promoted_says_why(world, source):
     assert "approved" in errors(promote(world, consumer=draft.name))[None]
     assert list(errors(promote(world, cluster="main"))) == ["cluster"]
     assert list(errors(promote(world, name="billing"))) == ["name"]
+    assert list(errors(promote(world, settings={"topics": {"a": 1}}))) == ["topics"]
 
 
 def test_the_page_proposes_only_what_it_showed(world, source):

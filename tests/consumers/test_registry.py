@@ -81,6 +81,15 @@ def test_two_edits_of_different_settings_are_merged(world):
     assert world.api(world.admin).post(approve).status_code == 200
 
 
+def test_what_was_turned_down_meanwhile_is_not_merged_in(world):
+    consumer = world.approved()
+    approval = propose(world, world.owner, consumer, 1, concurrency=2).json()["approval"]
+    send_back = f"/api/v1/approvals/{approval['id']}/send-back/"
+    world.api(world.reviewer).post(send_back, {"comment": "No"})
+    definition = propose(world, world.admin, consumer, 1, instances=3).json()["definition"]
+    assert (definition["concurrency"], definition["instances"]) == (1, 3)
+
+
 def test_two_edits_of_one_setting_are_refused_with_both_values(world):
     consumer = world.approved()
     propose(world, world.reviewer, consumer, 1, concurrency=2)

@@ -27,8 +27,8 @@ _BOTH = "+auto"
 
 
 class StartField(forms.JSONField):
-    def to_python(self, value: Any) -> Settings:
-        settings = super().to_python(value) or {}
+    def clean(self, value: Any) -> Settings:
+        settings = super().clean(value) or {}
         if not isinstance(settings, dict) or not isinstance(settings.get("assumed", []), list):
             raise ValidationError("The page is damaged. Open it again.")
         return settings

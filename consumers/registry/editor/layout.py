@@ -5,13 +5,13 @@ from towpath.definition import Definition
 SECTIONS = {
     "What it reads": {
         "name": "Name",
+        "cluster": "Cluster",
         "mode": "Mode",
         "client": "Client",
         "profile": "Profile",
-        "cluster": "Cluster",
-        "description": "Description",
         "topics": "Topics",
         "groupId": "Group id",
+        "description": "Description",
     },
     "Who owns it": {"owner.team": "Team", "owner.contact": "Contact", "owner.runbook": "Runbook"},
     "Effect and commits": {

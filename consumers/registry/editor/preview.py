@@ -87,7 +87,7 @@ def preview_of(form: DefinitionForm) -> Preview:
 
 def read_leniently(typed: Settings) -> tuple[Definition, Settings, dict[str, str]]:
     """The definition, the settings that went into it, and why each of the others did not."""
-    readable, problems = dict(typed), {}
+    readable, problems = dict(typed), dict[str, str]()
     while True:
         try:
             return parse_definition(nest(_STAND_INS | readable)), readable, problems
