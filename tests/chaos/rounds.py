@@ -127,5 +127,6 @@ class Round:
             until(none_is_left, _PATIENCE)
         except AssertionError as error:
             raise AssertionError(
-                f"Waited for the partitions {laggards()} {what}. The logs are in {self._folder}"
+                f"Waited for the partitions {laggards()} {what}. The test's own producer has "
+                f"{self._feeder.undelivered} records undelivered. The logs are in {self._folder}"
             ) from error

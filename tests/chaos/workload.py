@@ -109,6 +109,10 @@ class Feeder:
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
+    @property
+    def undelivered(self):
+        return len(self._producer)
+
     def finish(self):
         self.close()
         for event in self._mishaps.rest():
