@@ -39,7 +39,7 @@ def announce(consumer: Consumer) -> None:
 
 
 def record_of(consumer: Consumer) -> ControlRecord:
-    pauses = [pause.pk for pause in consumer.pauses.filter(ended_at=None).order_by("pk")]
+    active = consumer.pauses.filter(ended_at=None, is_made_elsewhere=False).order_by("pk")
     return ControlRecord(
         consumer=consumer.name,
         version=consumer.control_version,
@@ -47,10 +47,10 @@ def record_of(consumer: Consumer) -> ControlRecord:
         definition=consumer.definition.as_brief_data(),
         is_retired=bool(consumer.retired_at),
         # An instance that started while it was being retired holds, and handles nothing.
-        pauses=tuple(Pause(id=pk) for pk in ([0] if consumer.retired_at else pauses)),
+        pauses=(Pause(id=0),) if consumer.retired_at else tuple(p.as_told() for p in active),
         skips=tuple(
-            Skip(topic=skip.topic, partition=skip.partition, offset=skip.offset)
-            for skip in consumer.skips.filter(passed_at=None).order_by("pk")
+            Skip(topic=s.topic, partition=s.partition, offset=s.offset, hangs=s.kind == "stuck")
+            for s in consumer.skips.filter(passed_at=None).order_by("pk")
         ),
     )
 

@@ -9,6 +9,7 @@ from django.utils import timezone
 from consumers.lifecycle.ownership import receiving_team
 from consumers.pauses.effect import effect_of
 from consumers.pauses.models import Pause
+from consumers.pauses.quiet import lately_ended
 from consumers.registry.models import Consumer
 from consumers.telemetry.models import Instance
 from consumers.telemetry.problems import parking_of, troubles_of
@@ -44,7 +45,9 @@ def with_readings(consumers: QuerySet[Consumer]) -> QuerySet[Consumer]:
     `instances` those that have just reported."""
     recent = Instance.objects.filter(reported_at__gt=timezone.now() - FRESH_FOR)
     active = Pause.objects.filter(ended_at=None).select_related("owner").order_by("deadline")
-    return consumers.prefetch_related(Prefetch("instances", recent), Prefetch("pauses", active))
+    return consumers.prefetch_related(
+        Prefetch("instances", recent), Prefetch("pauses", active), lately_ended()
+    )
 
 
 def status_of(consumer: Consumer) -> Status:

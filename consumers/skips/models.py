@@ -11,6 +11,8 @@ class Skip(models.Model):
     topic = models.CharField(max_length=255)
     partition = models.IntegerField()
     offset = models.BigIntegerField()
+    kind = models.CharField(max_length=30, default="stopped")
+    """The kind of problem that the record was, when the skip was asked for."""
     reason = models.TextField()
     asked_by = models.ForeignKey(User, models.PROTECT, related_name="+")
     asked_at = models.DateTimeField(default=timezone.now)

@@ -16,12 +16,15 @@ class Pause(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     """None pauses every topic, retry and replay topics included."""
     partitions: tuple[int, ...] | None = None
     """None pauses every partition of the topic."""
+    along: tuple[str, ...] = ()
+    """Topics that are held whole as well: those that carry the paused topic's records again."""
     resume_at: datetime | None = None
     """When instances resume by themselves. None holds until the pause is withdrawn."""
 
     def covers(self, topic: str, partition: int) -> bool:
-        return self.topic in (None, topic) and (
-            self.partitions is None or partition in self.partitions
+        return topic in self.along or (
+            self.topic in (None, topic)
+            and (self.partitions is None or partition in self.partitions)
         )
 
 
@@ -32,6 +35,8 @@ class Skip(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     topic: str
     partition: int
     offset: int
+    hangs: bool = False
+    """Its handler never returned: dead-letter it, and neither wait for that call nor try again."""
 
 
 class ControlRecord(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
