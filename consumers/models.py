@@ -1,16 +1,18 @@
 """The app's tables. Each is defined beside the code that it serves."""
 
-from consumers.lag.models import Group, LagSample
+from consumers.diagnosis.models import Baseline
+from consumers.lag.models import Group, LagSample, Rebalance
 from consumers.pauses.models import Pause
 from consumers.promotions.models import Promotion
 from consumers.registry.models import Claim, Consumer, Revision
 from consumers.skips.models import Skip
-from consumers.telemetry.models import Activity, Instance
+from consumers.telemetry.models import Activity, Instance, Rollup
 from consumers.timeline import TimelineEvent
 from consumers.waivers.models import Waiver
 
 __all__ = [
     "Activity",
+    "Baseline",
     "Claim",
     "Consumer",
     "Group",
@@ -18,7 +20,9 @@ __all__ = [
     "LagSample",
     "Pause",
     "Promotion",
+    "Rebalance",
     "Revision",
+    "Rollup",
     "Skip",
     "TimelineEvent",
     "Waiver",

@@ -5,7 +5,6 @@ import re
 from django.db.models import Q
 from django.utils import timezone
 
-from consumers.lag import gauge
 from consumers.lag.models import Group
 from consumers.lag.sampling import GroupDuty
 from consumers.registry.filters import IS_REGISTERED
@@ -22,7 +21,7 @@ class Census(GroupDuty):
     interval = 10
 
     def step(self) -> None:
-        listing = self._groups.find()
+        listing = self._gauge.groups.find()
         names = {n for n in listing.names if len(n) <= _MAX_NAME and not n.startswith(_OURS)}
         rows = Group.objects.filter(cluster=self.cluster)
         new = names - set(rows.values_list("name", flat=True))
@@ -37,7 +36,7 @@ class Census(GroupDuty):
         groups = list(rows.filter(~IS_REGISTERED, is_listed=True).order_by("pk"))
         for start in range(0, len(groups), _GROUPS_A_CALL):
             share = dict.fromkeys(groups[start : start + _GROUPS_A_CALL])
-            gauge.read(self.cluster, self._groups, share)
+            self._gauge.read(share)
         ids = dict(rows.filter(IS_REGISTERED | Q(is_listed=True)).values_list("name", "pk"))
         for group in groups:
             if (parent := ids.get(parent_name(group))) != group.parent_id:

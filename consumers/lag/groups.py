@@ -8,6 +8,7 @@ It answers each line of JSON with one, and ends when its input does.
 import signal
 import subprocess
 import sys
+import zlib
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
@@ -24,6 +25,7 @@ class GroupView(msgspec.Struct, frozen=True):
     members: list[str]
     owners: list[tuple[Place, str]]
     committed: list[tuple[Place, int]]
+    layout: str
 
 
 class Listing(msgspec.Struct, frozen=True):
@@ -117,6 +119,10 @@ def _view_groups(
 
 
 def _view(description: Any, offsets: list[TopicPartition]) -> GroupView:
+    layout = sorted(
+        (m.member_id, sorted((p.topic, p.partition) for p in m.assignment.topic_partitions))
+        for m in description.members
+    )
     return GroupView(
         state=description.state.name.lower(),
         members=sorted(member.client_id for member in description.members),
@@ -126,6 +132,7 @@ def _view(description: Any, offsets: list[TopicPartition]) -> GroupView:
             for held in member.assignment.topic_partitions
         ],
         committed=[((p.topic, p.partition), p.offset) for p in offsets if p.offset >= 0],
+        layout=str(zlib.crc32(repr(layout).encode())),
     )
 
 

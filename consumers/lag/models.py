@@ -1,4 +1,5 @@
 from functools import cached_property
+from typing import NamedTuple
 
 import msgspec
 from django.contrib.postgres.fields import ArrayField
@@ -6,6 +7,9 @@ from django.db import models
 
 from consumers.lag.readings import Reading
 from controlplane.clusters.models import Cluster, is_recent
+
+QUIET_SECONDS = 60
+"""While a group has no lag, one sample stands for the rest of its minute."""
 
 
 class Group(models.Model):
@@ -16,6 +20,10 @@ class Group(models.Model):
     state = models.CharField(max_length=30, blank=True)
     members = models.JSONField(default=list)
     """Their client ids."""
+    layout = models.CharField(max_length=20, blank=True)
+    """A digest of who holds what, which changes too if a member comes back under the same name."""
+    rebalances = models.IntegerField(default=0)
+    """In the five minutes before the reading."""
     partitions = models.JSONField(default=list)
     lag = models.BigIntegerField(null=True)
     trend = models.JSONField(default=list)
@@ -53,12 +61,72 @@ class Group(models.Model):
     def waited(self) -> float:
         return max((reading.waited for reading in self.readings), default=0)
 
+    @property
+    def is_lower_bound(self) -> bool:
+        """Of `waited`."""
+        worst = max(self.readings, key=lambda reading: reading.waited, default=None)
+        return worst is not None and worst.is_lower_bound
+
+    @property
+    def catch_up(self) -> float | None:
+        """That of its slowest partition."""
+        times = [reading.catch_up for reading in self.readings]
+        return None if None in times or not times else max(time or 0 for time in times)
+
+    @property
+    def retention_left(self) -> float | None:
+        times = (reading.retention_left for reading in self.readings)
+        return min((time for time in times if time is not None), default=None)
+
+    @property
+    def lost(self) -> int:
+        return sum(reading.lost for reading in self.readings)
+
+
+class Rebalance(models.Model):
+    group = models.ForeignKey(Group, models.CASCADE, related_name="+", db_index=False)
+    began_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+    reported_seconds = models.FloatField(null=True)
+    """The longest that an instance was without its partitions."""
+    members = models.IntegerField(null=True)
+    """Afterwards."""
+    owners = models.JSONField(default=dict)
+    """For each partition that was touched, its owner before and after."""
+
+    class Meta:
+        indexes = [models.Index(fields=["group", "-began_at"])]
+
+    def __str__(self) -> str:
+        return f"{self.group} at {self.began_at}"
+
+    @property
+    def seconds(self) -> float | None:
+        """None while it lasts, or if it passed between two looks and no instance timed it."""
+        seen = (self.ended_at - self.began_at).total_seconds() if self.ended_at else 0
+        return max(seen, self.reported_seconds or 0) or None
+
+    @property
+    def moves(self) -> list["Move"]:
+        places = ((*label.rsplit("/", 1), *pair) for label, pair in self.owners.items())
+        moves = (Move(topic, int(n), old, new) for topic, n, old, new in places if old != new)
+        return sorted(moves, key=lambda move: move[:2])
+
+
+class Move(NamedTuple):
+    topic: str
+    partition: int
+    before: str | None
+    after: str | None
+
 
 class LagSample(models.Model):
     group = models.ForeignKey(Group, models.CASCADE, related_name="samples", db_index=False)
     at = models.DateTimeField(db_index=True)
     lags = models.JSONField()
     """For each topic, its partitions' lag in order. Null is unknown."""
+    lag = models.BigIntegerField(null=True)
+    waited = models.FloatField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["group", "at"], name="one_sample_a_step")]

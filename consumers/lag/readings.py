@@ -1,13 +1,22 @@
-"""One partition's progress, and how long its oldest unhandled record has waited."""
+"""One partition's progress. `progress.py` works out what takes more than one look."""
 
 import msgspec
 
 TRICKLE = 100
 """No bar or sparkline is scaled to less lag than this, which would look like trouble."""
-_MAX_MARKS = 32
 
 
-class Reading(msgspec.Struct, frozen=True, kw_only=True):
+class Head(msgspec.Struct, frozen=True, array_like=True):
+    """What a fetch found: from `since`, there is nothing to read before `offset`."""
+
+    since: int
+    offset: int
+    stamp: float | None
+    """The timestamp of the record there. None if the log ended, or the record has none."""
+    is_record: bool = True
+
+
+class Reading(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     topic: str
     partition: int
     owner: str | None = None
@@ -15,12 +24,38 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
     committed: int | None = None
     start: int | None = None
     end: int | None = None
+    """As far as the group may read: for `read_committed`, the stable end."""
+    hidden: int = 0
+    """Offsets beyond `end`, behind an open transaction."""
+    hidden_for: float = 0
+    """Seconds for which `end` has stood still with records hidden."""
+    arriving: float | None = None
+    """Records a second at the end, over the last 15 to 20 seconds."""
+    leaving: float | None = None
+    """The same at the commit."""
+    still_for: float = 0
+    """Seconds for which the commit has not moved while records wait."""
+    retention_left: float | None = None
+    """Seconds until retention may delete an unread record. None is never, or unknown."""
+
     marks: tuple[tuple[float, int], ...] = ()
     """When the end was seen at which offset, for the ends that the commit has yet to reach."""
+    came_after: float | None = None
+    """When the oldest unhandled record was last seen not to be there yet."""
+    head: Head | None = None
+    trail: tuple[tuple[float, int, int | None], ...] = ()
+    """The time, end and commit of a few recent looks. It is empty while nothing moves."""
 
     @property
     def label(self) -> str:
         return f"{self.topic}/{self.partition}"
+
+    @property
+    def position(self) -> int | None:
+        """Where the group's next record is, as far as is known."""
+        if self.committed is None:
+            return None
+        return max(self.committed, self.start or 0, self.head.offset if self.head else 0)
 
     @property
     def lag(self) -> int | None:
@@ -29,20 +64,47 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
             return None
         if self.committed is None:
             return 0 if self.start == self.end else None
-        return max(0, self.end - max(self.committed, self.start or 0))
+        if (self.position or 0) >= self.end:
+            return 0
+        return self.end - max(self.committed, self.start or 0)
+
+    @property
+    def size(self) -> int | None:
+        """Offsets in the log."""
+        return None if self.start is None or self.end is None else max(0, self.end - self.start)
+
+    @property
+    def lost(self) -> int:
+        """Records that were deleted before they were read."""
+        if self.committed is None or self.start is None:
+            return 0
+        passed = self.head.offset if self.head and self.head.since <= self.committed else 0
+        return max(0, self.start - max(self.committed, passed))
 
     @property
     def waited(self) -> float:
-        """In seconds, and at least: the record may have come before we first looked."""
-        return self.marks[-1][0] - self.marks[0][0] if self.marks else 0
+        """The age in seconds of the oldest unhandled record.
 
-    def after(self, previous: "Reading | None", now: float) -> "Reading":
-        """This reading, carrying on the history of the one before it."""
-        marks = list(previous.marks) if previous else []
-        if self.end is not None:
-            reached = self.end - (self.lag or 0)
-            marks = [mark for mark in (*marks, (now, self.end)) if mark[1] > reached]
-        if len(marks) > _MAX_MARKS:
-            # Dropping the mark with the closest neighbours keeps the rest evenly spread.
-            del marks[min(range(1, _MAX_MARKS), key=lambda i: marks[i + 1][0] - marks[i - 1][0])]
-        return msgspec.structs.replace(self, marks=tuple(marks))
+        A producer can stamp a record with any time, so what was seen bounds what the stamp says.
+        """
+        if not self.marks:
+            return 0
+        came = self.marks[0][0]
+        if self.head and self.head.stamp is not None:
+            came = min(came, max(self.head.stamp, self.came_after or 0))
+        return self.marks[-1][0] - came
+
+    @property
+    def is_lower_bound(self) -> bool:
+        """Whether the record may be much older than `waited`: it came before the first look."""
+        is_stamped = self.head is not None and self.head.stamp is not None
+        return bool(self.marks) and self.came_after is None and not is_stamped
+
+    @property
+    def catch_up(self) -> float | None:
+        """Seconds until the lag is gone at the present rates. None is never, or unknown."""
+        if self.lag == 0:
+            return 0
+        if self.lag is None or self.arriving is None or self.leaving is None:
+            return None
+        return self.lag / (self.leaving - self.arriving) if self.leaving > self.arriving else None

@@ -4,6 +4,10 @@ from collections.abc import Iterable, Sequence
 from towpath.wire.report import BUCKETS
 
 
+def merged(histograms: Iterable[Sequence[int]]) -> list[int]:
+    return [int(sum(bucket)) for bucket in zip(*histograms, strict=True)]
+
+
 def quantile(histograms: Iterable[Sequence[int]], share: float) -> float | None:
     """In seconds, over the merged histograms, interpolated within its bucket."""
     if not (found := _locate(histograms, share)):
@@ -21,7 +25,7 @@ def quantile_bounds(
 
 
 def _locate(histograms: Iterable[Sequence[int]], share: float) -> tuple[float, float, float] | None:
-    counts = [int(sum(bucket)) for bucket in zip(*histograms, strict=True)]
+    counts = merged(histograms)
     rank = share * sum(counts)
     for lower, upper, count in zip((0, *BUCKETS), (*BUCKETS, math.inf), counts, strict=False):
         if count and rank <= count:

@@ -52,15 +52,31 @@ class Activity(models.Model):
     records_received = models.BigIntegerField()
     records_processed = models.BigIntegerField()
     retries = models.BigIntegerField()
+    downstream_errors = models.BigIntegerField(default=0)
     dead_letters = models.BigIntegerField()
     commits = models.BigIntegerField()
     failed_commits = models.BigIntegerField()
     rebalances = models.BigIntegerField()
+    handler_time = models.FloatField(default=0)
     handler_seconds = ArrayField(models.BigIntegerField())
     commit_seconds = ArrayField(models.BigIntegerField())
 
     class Meta:
         indexes = [models.Index(fields=["consumer", "at"])]
+
+    def __str__(self) -> str:
+        return f"{self.consumer} at {self.at}"
+
+
+class Rollup(models.Model):
+    """Ten minutes of a consumer's history, which outlive the samples and reports they sum up."""
+
+    consumer = models.ForeignKey(Consumer, models.PROTECT, related_name="+", db_index=False)
+    at = models.DateTimeField(db_index=True)
+    point = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["consumer", "at"], name="one_rollup_a_step")]
 
     def __str__(self) -> str:
         return f"{self.consumer} at {self.at}"

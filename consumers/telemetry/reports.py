@@ -1,6 +1,6 @@
 """Accepts a report. One that comes twice or late counts nothing."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -9,17 +9,19 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
+from consumers.lag import rebalances
 from consumers.registry.models import Consumer
+from consumers.telemetry.history import HISTOGRAMS
 from consumers.telemetry.models import Activity, Instance
 from consumers.timeline import TimelineEvent
 from towpath.wire.report import Report
 
 _COUNTERS = (
-    *("records_received", "records_processed", "retries"),
+    *("records_received", "records_processed", "retries", "downstream_errors"),
     *("dead_letters", "commits", "rebalances"),
 )
-_HISTOGRAMS = ("handler_seconds", "commit_seconds")
 _MAX_COUNT = 2**63 - 1
+_MAX_REBALANCES = 50
 _MAX_AGE = timedelta(days=30)
 
 
@@ -39,7 +41,9 @@ def accept(consumer: Consumer, report: Report) -> None:
         at=instance.reported_at,
         **_difference(previous, report),
     )
-    _note_events(instance, report)
+    _note_events(consumer, instance, report)
+    if created:
+        _note_deploy(consumer, instance, report)
     instance.save()
     for path in settings.TOWPATH_REPORT_READERS:
         import_string(path)(consumer, report)
@@ -54,9 +58,10 @@ def _before_start(report: Report) -> Report:
 def _difference(before: Report, after: Report) -> dict[str, Any]:
     return {
         "seconds": max(0, (after.sent_at - before.sent_at).total_seconds()),
+        "handler_time": max(0, _handler_time(after) - _handler_time(before)),
         "failed_commits": _rise(_failed_commits(before), _failed_commits(after)),
         **{name: _rise(before.total(name), after.total(name)) for name in _COUNTERS},
-        **{n: list(map(_rise, before.buckets(n), after.buckets(n))) for n in _HISTOGRAMS},
+        **{n: list(map(_rise, before.buckets(n), after.buckets(n))) for n in HISTOGRAMS},
     }
 
 
@@ -64,22 +69,46 @@ def _rise(before: int, after: int) -> int:
     return min(max(0, after - before), _MAX_COUNT)
 
 
+def _handler_time(report: Report) -> float:
+    return min(sum(h.sum for h in report.histograms if h.name == "handler_seconds"), _MAX_COUNT)
+
+
 def _failed_commits(report: Report) -> int:
     commits = (counter for counter in report.counters if counter.name == "commits")
     return sum(counter.value for counter in commits if counter.labels.get("status") == "failed")
 
 
-def _note_events(instance: Instance, report: Report) -> None:
+def _moment(instance: Instance, report: Report, at: datetime) -> datetime:
+    """An age is measured on the instance's clock, which need not agree with ours."""
+    return instance.reported_at - min(abs(report.sent_at - at), _MAX_AGE)
+
+
+def _note_events(consumer: Consumer, instance: Instance, report: Report) -> None:
     events = [event for event in report.events if event.number > instance.last_event]
-    # An event's age is measured on the instance's clock, which need not agree with ours.
     TimelineEvent.objects.bulk_create(
         TimelineEvent(
-            consumer_id=instance.consumer_id,
-            at=instance.reported_at - min(abs(report.sent_at - event.at), _MAX_AGE),
+            consumer=consumer,
+            at=_moment(instance, report, event.at),
             kind=event.kind,
             summary=event.summary,
             instance=instance.name,
         )
         for event in events
     )
+    for event in [event for event in events if event.kind == "assigned"][-_MAX_REBALANCES:]:
+        at = _moment(instance, report, event.at)
+        rebalances.note_reported(consumer.group_id, at, event.seconds)
     instance.last_event = max((event.number for event in events), default=instance.last_event)
+
+
+def _note_deploy(consumer: Consumer, instance: Instance, report: Report) -> None:
+    """Notes the first instance of an application version that the one before it did not run."""
+    last = Instance.objects.filter(consumer=consumer, pk__lt=instance.pk).order_by("pk").last()
+    if last and report.app_version and report.app_version != last.report.app_version:
+        TimelineEvent.objects.create(
+            consumer=consumer,
+            at=_moment(instance, report, report.started_at),
+            kind="deploy",
+            summary=f"Version {report.app_version} began to run.",
+            instance=instance.name,
+        )

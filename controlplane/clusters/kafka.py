@@ -36,6 +36,7 @@ class Topic(NamedTuple):
     id: str
     """Differs after the topic was deleted and made again."""
     partitions: int
+    leaderless: frozenset[int] = frozenset()
 
 
 def admin(cluster: Cluster) -> AdminClient:
@@ -64,7 +65,9 @@ def transactional_producer(cluster: Cluster, transactional_id: str) -> Producer:
     return Producer({**settings, **_PRODUCER, "transactional.id": transactional_id})
 
 
-def reader(cluster: Cluster, group_id: str = "towpath.watcher") -> Consumer:
+def reader(
+    cluster: Cluster, group_id: str = "towpath.watcher", tuning: Mapping[str, Any] | None = None
+) -> Consumer:
     """For `assign()`: it joins no group and commits nothing. The caller closes it."""
     return Consumer(
         {
@@ -76,6 +79,7 @@ def reader(cluster: Cluster, group_id: str = "towpath.watcher") -> Consumer:
             "isolation.level": "read_committed",
             "fetch.wait.max.ms": 100,
             "fetch.queue.backoff.ms": 10,
+            **(tuning or {}),
         }
     )
 
@@ -93,7 +97,8 @@ def describe_topics(cluster: Cluster, names: Collection[str]) -> dict[str, Topic
             if error.args[0].code() not in _ABSENT:
                 raise
         else:
-            topics[name] = Topic(str(found.topic_id), len(found.partitions))
+            leaderless = frozenset(p.id for p in found.partitions if p.leader is None)
+            topics[name] = Topic(str(found.topic_id), len(found.partitions), leaderless)
     return topics
 
 

@@ -101,6 +101,8 @@ class Topic(models.Model):
     retention_ms = models.BigIntegerField(null=True)
     max_message_bytes = models.BigIntegerField(null=True)
     is_compacted = models.BooleanField(null=True)
+    is_expiring = models.BooleanField(null=True)
+    """Whether its cleanup policy deletes old records, as it may beside compacting them."""
     surveyed_at = models.DateTimeField(null=True)
 
     class Meta:
@@ -114,6 +116,13 @@ class Topic(models.Model):
     @property
     def is_fresh(self) -> bool:
         return is_recent(self.surveyed_at)
+
+    @property
+    def retention_seconds(self) -> float | None:
+        """None if age alone deletes nothing, or that is unknown."""
+        if self.is_expiring is False or self.retention_ms is None or self.retention_ms < 0:
+            return None
+        return self.retention_ms / 1000
 
     @property
     def arrivals(self) -> list[int] | None:

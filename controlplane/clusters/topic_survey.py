@@ -13,7 +13,7 @@ from controlplane.watcher import Duty
 
 _MEASURED = (
     *("records", "ends", "marks", "grew_at"),
-    *("retention_ms", "max_message_bytes", "is_compacted"),
+    *("retention_ms", "max_message_bytes", "is_compacted", "is_expiring"),
 )
 _MARK_SECONDS = 900
 _MARKS = 5
@@ -30,9 +30,14 @@ class TopicSurvey(Duty):
     def step(self) -> None:
         admin = kafka.admin(self.cluster)
         listed = admin.list_topics(timeout=kafka.TIMEOUT).topics
-        places = [(name, n) for name, topic in listed.items() for n in range(len(topic.partitions))]
+        places = [
+            (name, number)
+            for name, topic in listed.items()
+            for number, partition in topic.partitions.items()
+            if partition.leader >= 0  # Asking for one that has no leader fails them all.
+        ]
         starts = offsets.starts(admin, places)
-        ends = offsets.ends(admin, places, "read_uncommitted")
+        ends = offsets.ends(admin, starts, "read_uncommitted")
 
         rows, now = Topic.objects.filter(cluster=self.cluster), timezone.now()
         rows.exclude(name__in=listed).delete()
@@ -92,3 +97,4 @@ def _configure(topic: Topic, config: dict[str, Any]) -> None:
     topic.retention_ms = retention and int(retention)
     topic.max_message_bytes = limit and int(limit)
     topic.is_compacted = policy and "compact" in policy
+    topic.is_expiring = policy and "delete" in policy

@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
 
+from consumers.lag.progress import advance
 from consumers.lag.readings import Reading
 from consumers.lag.sampling import Sampler
 from consumers.models import Consumer, Group
@@ -34,7 +35,7 @@ def test_a_dead_consumers_lag_is_read_at_the_broker_and_unknown_is_not_zero(kafk
 def test_a_crash_while_reading_groups_is_an_error_that_the_next_sampler_outlives(kafka_world):
     kafka_world.approved()
     with closing(Sampler(kafka_world.cluster)) as sampler:
-        sampler._groups.process.kill()
+        sampler._gauge.groups.process.kill()
         with pytest.raises(KafkaException, match="ended with status -9"):
             sampler.step()
     with closing(Sampler(kafka_world.cluster)) as sampler:
@@ -45,7 +46,8 @@ def test_a_crash_while_reading_groups_is_an_error_that_the_next_sampler_outlives
 def test_the_wait_is_that_of_the_oldest_unhandled_record(rate, least, most):
     last = None
     for second in range(1000):
-        last = reading(committed=rate * second, end=10 * second + 1).after(last, second)
+        now = reading(committed=rate * second, end=10 * second + 1)
+        last = advance(last, now, second - 1, second)
     assert least <= last.waited <= most
     assert len(last.marks) <= 32
 
