@@ -1,34 +1,57 @@
-"""What is wrong with a consumer, in one sentence. The first check that finds something decides."""
+"""What is wrong with a consumer, in one sentence. The most urgent finding decides."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 
+from consumers.diagnosis.current import Diagnosis, diagnosis_of
 from consumers.lifecycle.ownership import receiving_team
 from consumers.pauses.effect import effect_of
 from consumers.pauses.models import Pause
 from consumers.pauses.quiet import lately_ended
 from consumers.registry.models import Consumer
 from consumers.telemetry.models import Instance
-from consumers.telemetry.problems import parking_of, troubles_of
+from consumers.telemetry.problems import troubles_of
 from controlplane.clusters.models import FRESH_FOR
 from controlplane.wording import count, span
 
 STATES = (
-    *("overdue", "down", "held", "unknown", "behind", "outdated", "parked", "failing"),
+    *("overdue", "down", "held", "unknown", "behind", "unsteady", "outdated", "parked", "failing"),
     "drifted",
-    *("pausing", "paused", "waiting", "blocked", "in-review", "draft", "not-started", "healthy"),
+    *(
+        "pausing",
+        "paused",
+        "waiting",
+        "blocked",
+        "in-review",
+        "draft",
+        "not-started",
+        "idle",
+        "healthy",
+    ),
     "retired",
 )
 """In order of urgency."""
+
+_PAUSED = ("pausing", "paused")
+_STATE_OF = {
+    "consumer-down": "down",
+    "data-lost": "held",
+    "stuck-record": "held",
+    "commits-stuck": "held",
+    "open-transaction": "held",
+    "parked-keys": "parked",
+    "idle-members": "idle",
+}
 
 
 @dataclass(frozen=True)
 class Status:
     state: str
     sentence: str
+    diagnosis: Diagnosis | None = None
 
     @property
     def rank(self) -> int:
@@ -37,7 +60,7 @@ class Status:
     @property
     def is_shown_in_full(self) -> bool:
         """Whether the consumer's page has a notice for its cause, which says more."""
-        return self.state in ("held", "outdated", "drifted", "pausing", "paused", "retired")
+        return self.state in ("outdated", "drifted", *_PAUSED, "retired")
 
 
 def with_readings(consumers: QuerySet[Consumer]) -> QuerySet[Consumer]:
@@ -45,7 +68,7 @@ def with_readings(consumers: QuerySet[Consumer]) -> QuerySet[Consumer]:
     `instances` those that have just reported."""
     recent = Instance.objects.filter(reported_at__gt=timezone.now() - FRESH_FOR)
     active = Pause.objects.filter(ended_at=None).select_related("owner").order_by("deadline")
-    return consumers.prefetch_related(
+    return consumers.select_related("baseline").prefetch_related(
         Prefetch("instances", recent), Prefetch("pauses", active), lately_ended()
     )
 
@@ -56,30 +79,48 @@ def status_of(consumer: Consumer) -> Status:
         return Status("retired", consumer.retirement_reason)
     if not consumer.approved:
         return _trouble_before_approval(consumer) or _before_approval(consumer)
-    checks = (_pauses, _problems, _group, _progress)
-    findings = (status for check in checks for status in check(consumer))
+    diagnosis = diagnosis_of(consumer)
+    findings = (
+        *_pauses(consumer),
+        *_diagnosed(diagnosis),
+        *_group(consumer),
+        *_progress(consumer),
+    )
     running = count(len(consumer.group.members), "instance")
-    return next(findings, Status("healthy", f"Keeping up, on {running}."))
-
-
-def lateness(consumer: Consumer) -> str | None:
-    """Says so if a record has waited longer than the definition allows."""
-    group = consumer.group
-    worst = max(group.readings, key=lambda reading: reading.waited, default=None)
-    if worst and worst.lag and worst.waited > consumer.definition.observability.lag_alert_seconds:
-        return (
-            f"Partition {worst.partition} of {worst.topic} is at least {span(worst.waited)} "
-            f"behind, with {worst.lag / (group.lag or worst.lag):.0%} of the lag."
+    otherwise = Status("healthy", f"Keeping up, on {running}.")
+    if consumer.group.lag is None:
+        otherwise = Status(
+            "unknown", "It is running, but some partitions have no committed offset."
         )
-    return None
+    status = min(findings, key=_precedence, default=otherwise)
+    is_paused = diagnosis is not None and diagnosis.cause == "paused"
+    return replace(status, diagnosis=diagnosis) if is_paused else status
+
+
+def _precedence(status: Status) -> int:
+    """Trouble on the partitions that run comes before a pause of others, and a pause before all
+    that is less than trouble."""
+    if status.state == "overdue":
+        return 0
+    if status.diagnosis and status.state not in ("parked", "idle"):
+        return 1
+    if status.state in _PAUSED:
+        return 2
+    return len(STATES) + status.rank
+
+
+def _diagnosed(diagnosis: Diagnosis | None) -> Iterator[Status]:
+    if diagnosis and diagnosis.cause != "paused":
+        usual = "held" if diagnosis.is_reported else "behind" if diagnosis.is_behind else "unsteady"
+        yield Status(_STATE_OF.get(diagnosis.cause, usual), diagnosis.sentence, diagnosis)
 
 
 def _trouble_before_approval(consumer: Consumer) -> Status | None:
     """An observed consumer runs whether or not its design is approved."""
     if consumer.definition.is_managed or not consumer.group.is_fresh:
         return None
-    findings = (*_group(consumer), *_progress(consumer))
-    return next((s for s in findings if s.state in ("down", "behind", "failing")), None)
+    findings = (*_diagnosed(diagnosis_of(consumer)), *_progress(consumer))
+    return next((s for s in findings if s.state not in ("idle", "waiting")), None)
 
 
 def _before_approval(consumer: Consumer) -> Status:
@@ -104,13 +145,6 @@ def _pauses(consumer: Consumer) -> Iterator[Status]:
             yield Status("pausing", f"{pause.owner}'s pause is not in effect. {effect.sentence}")
 
 
-def _problems(consumer: Consumer) -> Iterator[Status]:
-    troubles = [trouble for trouble in troubles_of(consumer) if trouble.state != "parked"]
-    if troubles and (troubles[0].state == "held" or not consumer.group.members):
-        more = f" And {count(len(troubles) - 1, 'more problem')}." if troubles[1:] else ""
-        yield Status("held", troubles[0].problem.summary + more)
-
-
 def _group(consumer: Consumer) -> Iterator[Status]:
     group = consumer.group
     if group.sampled_at is None:
@@ -118,28 +152,16 @@ def _group(consumer: Consumer) -> Iterator[Status]:
     elif not group.is_fresh:
         age = span((timezone.now() - group.sampled_at).total_seconds())
         yield Status("unknown", f"The last reading from the broker is {age} old.")
-    if not group.members and any(reading.committed is not None for reading in group.readings):
-        waiting = f", and the lag is {count(group.lag, 'record')}" if group.lag else ""
-        yield Status("down", f"No instance is running{waiting}.")
-    if not group.members:
+    elif not group.members and all(reading.committed is None for reading in group.readings):
         if obstacle := consumer.publish_obstacle:
             yield Status("waiting", f"Approved, but not published. {obstacle}")
         yield Status("not-started", "Approved. No instance has joined its group yet.")
 
 
 def _progress(consumer: Consumer) -> Iterator[Status]:
-    group = consumer.group
-    if sentence := lateness(consumer):
-        yield Status("behind", sentence)
     for trouble in troubles_of(consumer):
-        if trouble.state != "parked":
-            yield Status(trouble.state, trouble.problem.summary)
-    if (parking := parking_of(consumer)) and parking.keys:
-        yield Status(
-            "parked",
-            f"{count(parking.keys, 'key')} parked behind a missing event, with "
-            f"{count(parking.records, 'record')} waiting.",
-        )
+        if trouble.state == "outdated":
+            yield Status("outdated", trouble.problem.summary)
     if letters := consumer.open_dead_letters:
         yield Status("failing", f"{count(letters, 'dead letter')} waiting for a decision.")
     if (unread := consumer.unread_dead_letters) and not consumer.approved:
@@ -152,5 +174,3 @@ def _progress(consumer: Consumer) -> Iterator[Status]:
         yield Status("drifted", " ".join(drift["evidence"] for drift in consumer.drift))
     if obstacle := consumer.publish_obstacle:
         yield Status("waiting", f"Instances have not been told of the last change. {obstacle}")
-    if group.lag is None:
-        yield Status("unknown", "It is running, but some partitions have no committed offset.")

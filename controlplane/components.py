@@ -19,7 +19,7 @@ register.filter("span", wording.span)
 _TONES = {
     "bad": "blocked blocking down failed failed-again firing held overdue unreachable",
     "warn": "asked behind failing open pausing sent-back silent unconfirmed unknown warning "
-    "outdated parked self-approved drifted",
+    "outdated parked self-approved drifted unsteady",
     "busy": "in-effect in-replay in-review paused pending sending sent starting waiting",
     "good": "active applied approved duplicate healthy passed reachable resolved running",
 }

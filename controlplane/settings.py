@@ -30,6 +30,7 @@ TOWPATH_WATCHER_DUTIES = [
     "consumers.control.Reconciler",
     "consumers.lag.sampling.Sampler",
     "consumers.lag.census.Census",
+    "consumers.diagnosis.learning.Learner",
     "consumers.monitor.Monitor",
     "dlq.ingest.Ingest",
 ]

@@ -9,6 +9,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from consumers.diagnosis.causes import NEXT_STEPS
+from consumers.diagnosis.current import Diagnosis
 from consumers.registry import applying, exports, services
 from consumers.registry.filters import CONSUMERS, ConsumerFilter, OfConsumerFilter
 from consumers.registry.models import Consumer, Revision
@@ -29,9 +31,19 @@ from controlplane.api import Input, Resource, name_of
 from controlplane.approvals.api import ApprovalSerializer
 
 
+class DiagnosisSerializer(serializers.Serializer[Diagnosis]):
+    cause = serializers.ChoiceField(list(NEXT_STEPS))
+    sentence = serializers.CharField()
+    evidence = serializers.ListField(child=serializers.CharField())
+    next_step = serializers.CharField()
+    runbook = serializers.CharField(allow_null=True)
+    change = serializers.CharField(allow_null=True, help_text="What the trouble began with.")
+
+
 class StatusSerializer(serializers.Serializer[Status]):
     state = serializers.CharField()
     sentence = serializers.CharField()
+    diagnosis = DiagnosisSerializer(allow_null=True)
 
 
 class DriftSerializer(serializers.Serializer[Any]):

@@ -6,8 +6,13 @@ from typing import NamedTuple
 from consumers.registry.models import Consumer
 from towpath.wire.report import Problem
 
-_KINDS = ("stopped", "out-of-range", "unwritable", "kafka", "outage", "stuck", "revision", "gap")
+_KINDS = (
+    *("stopped", "out-of-range", "unwritable", "kafka", "commits", "outage", "stuck", "fetch"),
+    *("revision", "gap"),
+)
 """In order of urgency: first those that never pass by themselves. A newer runtime's come before."""
+
+_SKIPPABLE = ("stopped", "stuck", "retrying", "gap")
 
 _STATES = {"revision": "outdated", "gap": "parked"}
 """These hold no partition up: the last revision goes on, and so do other keys."""
@@ -55,10 +60,7 @@ def troubles_of(consumer: Consumer) -> list[Trouble]:
 def _skippable(consumer: Consumer, problem: Problem) -> tuple[str, int, int] | None:
     match problem:
         case Problem(topic=str(topic), partition=int(number), offset=int(offset)):
-            if (
-                problem.kind in ("stopped", "gap")
-                and topic in consumer.definition.subscribed_topics
-            ):
+            if problem.kind in _SKIPPABLE and topic in consumer.definition.subscribed_topics:
                 return topic, number, offset
     return None
 

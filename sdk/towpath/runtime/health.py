@@ -1,6 +1,7 @@
 """How a member is doing: its partitions, its gauges, and what its Kafka client complains of."""
 
 import math
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -71,6 +72,7 @@ class Health:
         self.rejoin_at = math.inf
         self.idle_seconds = 0.0
         self._measured_at = around.clock.now()
+        self._cpu = _cpu_of_other_threads()
         self._rates: dict[str, float] = {}
         self._is_steady = False
         self._complaints: set[int] = set()
@@ -79,11 +81,13 @@ class Health:
     def on_statistics(self, text: str) -> None:
         statistics = msgspec.json.decode(text, type=_Statistics)
         now, fetchers = self._around.clock.now(), statistics.brokers.values()
+        cpu, elapsed = _cpu_of_other_threads(), max(now - self._measured_at, 1e-3)
         self._rates = {
-            "poll_idle_ratio": min(1, self.idle_seconds / max(now - self._measured_at, 1e-3)),
+            "cpu_ratio": max(0, cpu - self._cpu) / elapsed,
+            "poll_idle_ratio": min(1, self.idle_seconds / elapsed),
             "fetch_seconds": max((b.rtt.avg for b in fetchers if b.toppars), default=0) / 1e6,
         }
-        self.idle_seconds, self._measured_at = 0, now
+        self.idle_seconds, self._measured_at, self._cpu = 0, now, cpu
         if (statistics.cgrp.state, statistics.cgrp.join_state) == ("up", "steady"):
             self._is_steady = True
             self._withdraw_complaints()
@@ -109,7 +113,7 @@ class Health:
     def close(self) -> None:
         self._withdraw_complaints()
         self._around.problems.clear("outage")
-        self._around.problems.clear("kafka", about=Committer)
+        self._around.problems.clear("commits")
 
     def status(self, assignment: Assignment, committer: Committer, pauses: Pauses) -> Status:
         scheduler, now = self._engine.scheduler, self._around.clock.now()
@@ -186,26 +190,24 @@ class Health:
                 if position == partition.offsets.next:
                     silent[partition] = (position, since)
         for partition in self._silent.keys() - silent.keys():
-            self._around.problems.clear("stuck", partition.source.address, about="fetch")
+            self._around.problems.clear("fetch", partition.source.address)
         self._silent, limit = silent, self._definition.limits.stuck_after_seconds
         for partition, (position, since) in silent.items():
             if now - since > limit:
                 source = partition.source
                 summary = f"{source} has records to read, but none has come for {limit:g} s."
-                self._around.problems.raise_(
-                    "stuck", summary, source.address, offset=position, about="fetch"
-                )
+                self._around.problems.raise_("fetch", summary, source.address, offset=position)
 
     def _watch_commits(self, committer: Committer, now: float) -> None:
         limit = self._definition.limits.stuck_after_seconds
         if committer.failing_seconds(now) <= limit:
-            self._around.problems.clear("kafka", about=Committer)
+            self._around.problems.clear("commits")
             return
         summary = (
             f"Commits have been failing for over {limit:g} s ({committer.latest_error}). Until one "
             "succeeds, a restart or a rebalance repeats all that was handled since."
         )
-        self._around.problems.raise_("kafka", summary, about=Committer)
+        self._around.problems.raise_("commits", summary)
 
     def _watch_topics(self) -> None:
         for name in self._definition.subscribed_topics:
@@ -214,6 +216,11 @@ class Health:
             else:
                 summary = f"The topic {name} does not exist, or this client may not see it."
                 self._around.problems.raise_("kafka", summary, about=name)
+
+
+def _cpu_of_other_threads() -> float:
+    """Called on the poll thread, this is nearly all the handlers'."""
+    return time.process_time() - time.thread_time()
 
 
 def _lag(partition: Partition, end: int | None) -> int | None:

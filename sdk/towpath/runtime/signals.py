@@ -45,6 +45,7 @@ GAUGES = {
     "breaker_open": "1 while the breaker holds records back.",
     "parked_keys": "Keys of this instance's partitions that wait for a missing event.",
     "parked_records": "Records of its partitions that are parked.",
+    "cpu_ratio": "The share of a core that handlers have just used.",
     "poll_idle_ratio": "The share of recent time spent waiting for Kafka to deliver.",
     "fetch_seconds": "The slowest broker's mean response time, its wait for data included.",
 }

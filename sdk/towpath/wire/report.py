@@ -61,7 +61,8 @@ class Problem(Part, frozen=True, kw_only=True):
     """Something that holds the consumer back now. It names types and places, never content."""
 
     kind: Text
-    """`stuck`, `outage`, `unwritable`, `out-of-range`, `stopped`, `gap`, `revision`, or `kafka`."""
+    """`stuck`, `stopped`, `gap`, `outage`, `unwritable`, `out-of-range`, `commits`, `fetch`,
+    `kafka` or `revision`."""
     summary: Sentence
     since: Moment
     topic: Text | None = None

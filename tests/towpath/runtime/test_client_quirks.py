@@ -26,7 +26,7 @@ def test_nothing_lost_to_a_corrupt_batch_which_holds_its_partition_until_it_is_w
     seen = []
     rig.consumer.on(lambda event, ctx: seen.append(event))
     instance = rig.start()
-    problem = until(lambda: "last" in seen or instance.problem("stuck"))
+    problem = until(lambda: "last" in seen or instance.problem("fetch"))
     rig.send(["other"], partition=lambda _: 1)
     until(lambda: rig.committed(1) == 1)
     assert (seen, rig.committed()) == (["first", "other"], 1)
@@ -34,7 +34,7 @@ def test_nothing_lost_to_a_corrupt_batch_which_holds_its_partition_until_it_is_w
     overwrite(rig, b"DAMAGED", b"damaged")
     rig.await_commit(4)
     assert seen == ["first", "other", "damaged", "last"]
-    assert instance.problem("stuck") is None
+    assert instance.problem("fetch") is None
 
 
 def test_nothing_lost_to_a_position_left_over_from_an_earlier_assignment(rig, monkeypatch):

@@ -108,9 +108,9 @@ def test_commits_that_keep_failing_are_a_problem_until_one_succeeds(rig, monkeyp
     with monkeypatch.context() as patch:
         patch.setattr(commits, "topic_mark", lambda *_: "x" * 5000)  # The broker refuses it.
         instance = rig.start()
-        assert "METADATA_TOO_LARGE" in until(lambda: instance.problem("kafka")).summary
+        assert "METADATA_TOO_LARGE" in until(lambda: instance.problem("commits")).summary
     rig.await_commit(3)
-    until(lambda: not instance.problem("kafka"))
+    until(lambda: not instance.problem("commits"))
 
 
 def test_lag_reaches_zero_past_transaction_markers_and_aborted_records(rig):
