@@ -13,7 +13,7 @@ from consumers.registry.filters import CONSUMERS
 from consumers.registry.models import Consumer
 from consumers.status import with_readings
 from consumers.timeline import TimelineEvent
-from controlplane.alerts.services import Changes, Condition, reconcile
+from controlplane.alerts.firing import Changes, Condition, reconcile
 from controlplane.clusters.models import Topic
 from controlplane.watcher import Duty
 

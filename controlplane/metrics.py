@@ -7,9 +7,14 @@ from django.conf import settings
 from django.http import HttpResponse
 from django.utils.module_loading import import_string
 from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from rest_framework.request import Request
 from rest_framework.views import APIView
+
+
+def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"towpath_{name}", meaning, labels=labels)
 
 
 class StoredReadings(Collector):

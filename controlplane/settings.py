@@ -14,6 +14,7 @@ _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 SECRET_KEY: str = env.str("TOWPATH_SECRET_KEY")
 TOWPATH_URL: str = env.str("TOWPATH_URL", "http://localhost:8000").rstrip("/")
 TOWPATH_DEMO: bool = env.bool("TOWPATH_DEMO", False)
+TOWPATH_HEARTBEAT_URL: str = env.str("TOWPATH_HEARTBEAT_URL", "")
 
 # How the lower layers reach the higher ones without importing them.
 TOWPATH_APPROVAL_SUBJECTS = {
@@ -21,6 +22,7 @@ TOWPATH_APPROVAL_SUBJECTS = {
     "replay": "dlq.replay.approval.ReplaySubject",
 }
 TOWPATH_JOB_RUNNERS = {
+    "notify": "controlplane.alerts.deliveries.run_job",
     "publish": "consumers.control.run_job",
     "replay": "dlq.replay.sending.run_job",
 }
@@ -35,7 +37,11 @@ TOWPATH_WATCHER_DUTIES = [
     "dlq.ingest.Ingest",
 ]
 TOWPATH_REPORT_READERS = ["dlq.replay.outcomes.record_outcomes"]
-TOWPATH_COLLECTORS = ["controlplane.clusters.metrics.collect", "consumers.metrics.collect"]
+TOWPATH_COLLECTORS = [
+    "controlplane.clusters.metrics.collect",
+    "controlplane.alerts.metrics.collect",
+    "consumers.metrics.collect",
+]
 TOWPATH_URL_MODULES = [
     "consumers.urls",
     "dlq.urls",
@@ -219,6 +225,12 @@ CELERY_TASK_PUBLISH_RETRY = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_BEAT_SCHEDULE = {
     "sweep": {"task": "controlplane.jobs.tasks.sweep", "schedule": 5, "options": {"expires": 5}},
+    "judge": {"task": "controlplane.alerts.tasks.judge", "schedule": 10, "options": {"expires": 9}},
+    "heartbeat": {
+        "task": "controlplane.alerts.tasks.heartbeat",
+        "schedule": 60,
+        "options": {"expires": 30},
+    },
     "prune": {"task": "consumers.tasks.prune", "schedule": 600, "options": {"expires": 600}},
 }
 

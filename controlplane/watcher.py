@@ -17,6 +17,7 @@ from django.conf import settings
 from django.db import Error, connection
 from django.utils.module_loading import import_string
 
+from controlplane.alerts.vigil import note_pulse
 from controlplane.clusters import kafka
 from controlplane.clusters.models import Cluster
 
@@ -24,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 2
 _GRACE_SECONDS = 3
+_PULSE_SECONDS = 5
 
 
 class Duty(ABC):
@@ -71,9 +73,7 @@ def _serve(kind: type[Duty], cluster: Cluster, stopping: Event) -> None:
     while not stopping.is_set():
         try:
             if _take_lock(kind, cluster):
-                _repeat(kind, Cluster.objects.get(pk=cluster.pk), stopping)
-        except KafkaException as error:
-            logger.warning("%s on %s: %s", kind.__name__, cluster, kafka.explain(error))
+                _attempt(kind, Cluster.objects.get(pk=cluster.pk), stopping)
         except Exception:
             logger.exception("%s on %s failed", kind.__name__, cluster)
         finally:
@@ -87,12 +87,25 @@ def _take_lock(kind: type[Duty], cluster: Cluster) -> bool:
         return bool(cursor.fetchone()[0])
 
 
+def _attempt(kind: type[Duty], cluster: Cluster, stopping: Event) -> None:
+    try:
+        _repeat(kind, cluster, stopping)
+    except KafkaException as error:
+        logger.warning("%s on %s: %s", kind.__name__, cluster, kafka.explain(error))
+        # An unreachable cluster has an alert of its own, and is not the watcher's fault.
+        if Cluster.objects.filter(pk=cluster.pk).exclude(error="").exists():
+            note_pulse(cluster, kind.__name__, kind.interval)
+
+
 def _repeat(kind: type[Duty], cluster: Cluster, stopping: Event) -> None:
     """Steps until the cluster's address changes, which outdates the duty's clients."""
-    servers = cluster.bootstrap_servers
+    servers, next_pulse = cluster.bootstrap_servers, time.monotonic()
     with closing(kind(cluster)) as duty:
         while cluster.bootstrap_servers == servers:
             duty.step()
+            if time.monotonic() >= next_pulse:
+                note_pulse(cluster, kind.__name__, duty.interval)
+                next_pulse = time.monotonic() + _PULSE_SECONDS
             if stopping.wait(duty.interval):
                 return
             cluster.refresh_from_db(fields=Cluster.SETTINGS)

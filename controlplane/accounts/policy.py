@@ -12,6 +12,8 @@ class Permission(Enum):
 
     READ_PAYLOADS = ("see payloads and error messages", Role.VIEW, True)
     OPERATE = ("pause, resume, skip or ask for a replay", Role.OPERATE, True)
+    ANSWER_ALERTS = ("answer alerts", Role.OPERATE, True)
+    MANAGE_CHANNELS = ("change where alerts are sent", Role.OPERATE, False)
     DEFINE = ("change consumers", Role.OPERATE, False)
     APPROVE = ("approve or send back", Role.APPROVE, False)
     MANAGE_TEAM = ("change members", Role.ADMINISTER, False)

@@ -1,68 +1,77 @@
-"""Keeps the alerts that are firing equal to the conditions that hold."""
+"""What people do about an alert."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from datetime import timedelta
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Model
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from controlplane.accounts.models import Team
-from controlplane.alerts.models import Alert
-from controlplane.clusters.models import Cluster
+from controlplane.accounts.models import User
+from controlplane.accounts.policy import Permission, require
+from controlplane.alerts.firing import take_turn
+from controlplane.alerts.models import IDENTITY, Alert
+from controlplane.audit import chain
+from controlplane.errors import Conflict
 
-
-class Subject(Protocol):
-    @property
-    def pk(self) -> object: ...
-    def get_absolute_url(self) -> str: ...
-
-
-@dataclass(frozen=True, kw_only=True)
-class Condition:
-    kind: str
-    subject: Subject
-    team: Team
-    summary: str | None
-    """None when nobody can tell whether it holds: its alert then neither fires nor resolves."""
-    key: str = ""
-    consumer: str = ""
-
-
-class Changes(NamedTuple):
-    fired: list[Alert]
-    resolved: list[Alert]
+LONGEST_SILENCE_MINUTES = 7 * 24 * 60
 
 
 @transaction.atomic
-def reconcile(cluster: Cluster, kinds: Collection[str], conditions: Iterable[Condition]) -> Changes:
-    """The conditions are all of those kinds on the cluster: an alert that has none resolves."""
-    rows = Alert.objects.filter(cluster=cluster, kind__in=kinds, resolved_at=None)
-    firing = {alert.identity: alert for alert in rows.select_for_update(no_key=True)}
-    fired = []
-    for condition in conditions:
-        alert = _alert(cluster, condition)
-        if not (known := firing.pop(alert.identity, None)):
-            fired += [alert] if condition.summary else []
-        elif (alert.summary or known.summary, alert.team_id) != (known.summary, known.team_id):
-            rows.filter(pk=known.pk).update(summary=alert.summary or known.summary, team=alert.team)
-    rows.filter(pk__in=[alert.pk for alert in firing.values()]).update(resolved_at=timezone.now())
-    return Changes(Alert.objects.bulk_create(fired), list(firing.values()))
+def acknowledge(*, actor: User, alert: Alert, reason: str) -> Alert:
+    alert = _answerable(actor, alert)
+    _require_firing(alert, reason)
+    if alert.acknowledged_by:
+        raise Conflict(f"{alert.acknowledged_by} has already acknowledged it.")
+    alert.acknowledged_by, alert.acknowledged_at = actor, timezone.now()
+    alert.acknowledgement = reason
+    alert.save()
+    chain.append(actor, "alert.acknowledged", alert, consumer=alert.consumer, reason=reason)
+    return alert
 
 
-def _alert(cluster: Cluster, condition: Condition) -> Alert:
-    subject = condition.subject
-    assert isinstance(subject, Model)
-    return Alert(
-        kind=condition.kind,
-        subject_kind=str(subject._meta.verbose_name),
-        subject_id=str(subject.pk),
-        key=condition.key,
-        subject=str(subject),
-        url=subject.get_absolute_url(),
-        cluster=cluster,
-        consumer=condition.consumer,
-        team=condition.team,
-        summary=condition.summary or "",
+@transaction.atomic
+def silence(*, actor: User, alert: Alert, minutes: int, reason: str) -> Alert:
+    """Nothing is sent of the condition for that long, even if it resolves and comes back."""
+    alert = _answerable(actor, alert)
+    _require_firing(alert, reason)
+    if alert.nature.insists:
+        raise Conflict(alert.nature.insists)
+    if not 1 <= minutes <= LONGEST_SILENCE_MINUTES:
+        limit = f"Give from 1 to {LONGEST_SILENCE_MINUTES:,} minutes, which is a week."
+        raise ValidationError({"minutes": limit})
+    until = timezone.now() + timedelta(minutes=minutes)
+    rows = _silenced_like(alert) | Alert.objects.filter(pk=alert.pk)
+    rows.update(silenced_by=actor, silenced_until=until, silence_reason=reason)
+    details = {"until": until.isoformat()}
+    chain.append(
+        actor, "alert.silenced", alert, consumer=alert.consumer, reason=reason, details=details
     )
+    return alert
+
+
+@transaction.atomic
+def end_silence(*, actor: User, alert: Alert) -> Alert:
+    alert = _answerable(actor, alert)
+    if not _silenced_like(alert).update(silenced_until=timezone.now()):
+        raise Conflict("It is not silenced.")
+    chain.append(actor, "alert.unsilenced", alert, consumer=alert.consumer)
+    return alert
+
+
+def _answerable(actor: User, alert: Alert) -> Alert:
+    take_turn()
+    alert = Alert.objects.get(pk=alert.pk)
+    require(actor, Permission.ANSWER_ALERTS, alert.team)
+    return alert
+
+
+def _require_firing(alert: Alert, reason: str) -> None:
+    if alert.resolved_at:
+        raise Conflict("It has already resolved.")
+    if not reason.strip():
+        raise ValidationError({"reason": "Say why, for whoever looks next."})
+
+
+def _silenced_like(alert: Alert) -> QuerySet[Alert]:
+    return Alert.objects.filter(silenced_until__gt=timezone.now(), **chain.values(alert, IDENTITY))
