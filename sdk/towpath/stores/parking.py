@@ -52,15 +52,29 @@ async def holds(session: Session, consumer: str, key: str) -> bool:
 
 
 async def park(session: Session, consumer: str, records: Iterable[tuple[str, int, Parked]]) -> None:
-    """Each is a locked key, a sequence number, and the record."""
+    """Each is a locked key, a sequence number, and the record. Of two with one number the first
+    stays, unless the second is a replay: someone is waiting to hear what becomes of that."""
+    kept: dict[tuple[str, int], Parked] = {}
+    for key, sequence, parked in records:
+        if (key, sequence) not in kept or parked.stamp.replay is not None:
+            kept[key, sequence] = parked
     rows = [
         (
             *(key, sequence),
             *(parked.stamp.origin_topic, parked.stamp.origin_partition, parked.stamp.origin_offset),
             msgspec.msgpack.encode(parked),
         )
-        for key, sequence, parked in records
+        for (key, sequence), parked in kept.items()
     ]
+    if replays := [place for place, parked in kept.items() if parked.stamp.replay is not None]:
+        await session.query(
+            """
+            DELETE FROM towpath_parked USING jsonb_array_elements(%s::jsonb) r
+            WHERE consumer = %s AND key = r ->> 0 AND sequence = (r ->> 1)::bigint
+            """,
+            as_json(replays),
+            consumer,
+        )
     await session.query(
         """
         INSERT INTO towpath_parked

@@ -187,3 +187,21 @@ def test_a_malformed_address_is_refused_without_showing_the_password():
     result = migrate("postgres:/user:hunter2@host")
     assert (result.returncode, "hunter2" in result.stderr) == (1, False)
     assert "postgresql://" in result.stderr
+
+
+def test_a_replay_of_an_event_that_is_parked_already_hears_what_becomes_of_it(bank_rig, bank):
+    rig = bank_rig
+    rig.define(**ordered())
+    rig.approve()
+    rig.send([event(1), event(3)], key=by_account)
+    rig.consumer.on(book)
+    instance = rig.start()
+    until(lambda: instance.problem("gap"))
+    origin = {"origin_topic": rig.topic, "origin_partition": 0, "origin_offset": 1}
+    headers = Stamp(**origin, replay=1, replay_item=1).as_headers()
+    replay = {"key": "a", "value": json.dumps(event(3)), "headers": headers}
+    rig.kafka.produce(rig.definition.replay_topic, [replay])
+    until(lambda: instance.report().outcomes)
+    rig.send([event(2)], key=by_account)
+    until(lambda: [o.outcome for o in instance.report().outcomes] == ["parked", "applied"])
+    assert bank.entries() == [1, 2, 3]
