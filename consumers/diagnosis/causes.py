@@ -63,7 +63,7 @@ def _lag(s: Symptoms) -> tuple[str, str]:
     return (
         f"The lag is {count(s.lag, 'record')}; the oldest, on {_name(s.late[0])}, has waited "
         f"{span(s.late[0].waited)}.",
-        f"{_rate(s.arriving)} arrive, and {_rate(s.leaving)} are committed.",
+        f"In all, {_rate(s.arriving)} arrive, and {s.leaving:,.1f} are committed.",
     )
 
 
@@ -208,15 +208,17 @@ def _hot_partition(s: Symptoms) -> Finding | None:
     others = [r for r in s.active if r.topic == hot.topic and r is not hot]
     if not others or (hot.lag or 0) < 0.8 * s.lag or _is_still(hot, s):
         return None
-    mean = sum(reading.arriving or 0 for reading in others) / len(others)
-    mean_done = sum(reading.leaving or 0 for reading in others) / len(others)
-    if (hot.arriving or 0) <= 2 * mean and (hot.leaving or 0) <= 2 * mean_done:
+    # After a burst, the skew shows only in what is being worked off.
+    own, *rest = (max(r.arriving or 0, r.leaving or 0) for r in (hot, *others))
+    mean = sum(rest) / len(rest)
+    if own <= 2 * mean:
         return None
+    ending = f" It should catch up in {span(hot.catch_up)}." if hot.catch_up else ""
     return Finding(
         "hot-partition",
         f"{_name(hot)} is hot: it has {(hot.lag or 0) / s.lag:.0%} of the lag, "
         f"and is {span(hot.waited)} behind.",
-        (f"{_rate(hot.arriving or 0)} come to it, and {_rate(mean)} to each of the others.",),
+        (f"It carries {_rate(own)}, and each of the others {mean:,.1f}.{ending}",),
     )
 
 

@@ -193,6 +193,7 @@ class Instance:
             log.warning(
                 "TOWPATH_URL is not set: this instance sends no reports and confirms no pause."
             )
+        self._revision = revision  # Before the first report.
         stopped = threading.Event()
         for name, duty in duties.items():
             thread = self._workers.spawn(name, partial(duty, stopped))

@@ -155,6 +155,7 @@ def test_events_are_sent_again_until_a_report_is_accepted_and_the_last_says_stop
     reports = control_plane.reports
     kinds = [event.kind for report in reports for event in report.events]
     assert kinds == ["started", "assigned", "revoked", "stopped"]
+    assert {report.revision for report in control_plane.refused} == {1}
     last = reports[-1]
     assert (last.state, last.app_version, last.total("records_processed")) == (
         "stopped",
