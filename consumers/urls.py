@@ -3,6 +3,8 @@ from django.urls import path
 from consumers import views
 from consumers.adoption import views as adoption
 from consumers.adoption.api import Groups
+from consumers.lag.api import Rebalances
+from consumers.lag.views import group_page
 from consumers.lifecycle.api import Consumers
 from consumers.lifecycle.views import ownership_page
 from consumers.pauses import views as pauses
@@ -26,6 +28,7 @@ api = {
     "promotions": Promotions,
     "consumer-tokens": ConsumerTokens,
     "groups": Groups,
+    "rebalances": Rebalances,
     "instances": Instances,
     "timeline-events": TimelineEvents,
     "reports": Reports,
@@ -55,7 +58,9 @@ urlpatterns = [
     path("api/v1/definition-schema/", exports.definition_schema, name="definition-schema"),
     path("consumers/<name>/ownership/", ownership_page, name="ownership"),
     path("groups/", adoption.unowned, name="groups"),
+    path("groups/<int:pk>/", group_page, name="group"),
     path("groups/adopt/", adoption.adopt, name="adopt"),
     path("pauses/", pauses.pauses, name="pauses"),
+    path("pauses/<int:pk>/extend/", pauses.extend, name="extend-pause"),
     path("pauses/<int:pk>/resume/", pauses.resume, name="resume"),
 ]

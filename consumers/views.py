@@ -8,16 +8,18 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 
-from consumers import clearance
+from consumers import clearance, timeline
 from consumers.lag.filters import GROUPS, HOPS, UNOWNED
 from consumers.lag.readings import TRICKLE
+from consumers.lag.tables import holdings_of, partitions_of
 from consumers.lifecycle.ownership import receiving_team
-from consumers.models import Consumer, Instance
+from consumers.models import Consumer, Instance, Rebalance
 from consumers.pauses import services as pauses
-from consumers.pauses.effect import effect_of
+from consumers.pauses.notices import notices_of
 from consumers.registry.filters import CONSUMERS, ConsumerFilter
 from consumers.skips import services as skips
 from consumers.status import status_of, with_readings
+from consumers.telemetry.periods import RANGES, Period, PeriodQuery
 from consumers.telemetry.problems import Trouble, parking_of, troubles_of
 from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.models import Team, User
@@ -26,6 +28,7 @@ from controlplane.clusters.models import Cluster
 
 _ROWS = 200
 _TROUBLES = 10
+_REBALANCES = 6
 
 
 def home(request: HttpRequest) -> HttpResponse:
@@ -72,8 +75,8 @@ def heading(request: HttpRequest, name: str) -> dict[str, Any]:
 def overview(request: HttpRequest, name: str) -> HttpResponse:
     context = heading(request, name)
     consumer: Consumer = context["consumer"]
-    readings = consumer.group.readings
-    sources = consumer.definition.topics
+    group, sources = consumer.group, list(consumer.definition.topics or consumer.group.topics)
+    events, older = timeline.page(consumer, request.GET.get("before", ""))
     troubles = troubles_of(consumer)
     context |= {
         "troubles": [
@@ -82,13 +85,17 @@ def overview(request: HttpRequest, name: str) -> HttpResponse:
         ],
         "more_troubles": len(troubles[_TROUBLES:]),
         "parking": parking_of(consumer),
-        "pauses": [(pause, effect_of(pause)) for pause in consumer.pauses.all()],
-        "readings": [r for r in readings if r.topic in sources or r.lag != 0],
-        "lag_scale": max([TRICKLE, *(reading.lag or 0 for reading in readings)]),
+        "pauses": notices_of(consumer),
+        "group": group,
+        "partitions": partitions_of(group, sources, in_full="partitions" in request.GET),
+        "holdings": holdings_of(group, sources),
+        "rebalances": Rebalance.objects.filter(group=group).order_by("-began_at")[:_REBALANCES],
         "hops": HOPS.filter(parent=consumer.group),
         "drifts": [(drift, datetime.fromisoformat(drift["since"])) for drift in consumer.drift],
         "instances": _instances(consumer),
-        "events": consumer.timeline.order_by("-at")[:15],
+        "events": events,
+        "older": older,
+        **_period(request),
     }
     return render(request, "consumers/overview.html", context)
 
@@ -99,6 +106,14 @@ def _way_out(consumer: Consumer, trouble: Trouble, denied: str | None) -> tuple[
         return "", None
     url = reverse("skip", args=[consumer.name, *record])
     return url, skips.obstacle(consumer, *record) or denied
+
+
+def _period(request: HttpRequest) -> dict[str, Any]:
+    """One that cannot be read must not keep on-call from the rest of the page."""
+    query = PeriodQuery(data=request.GET)
+    period = query.period if query.is_valid() else Period()
+    errors = [error for own in query.errors.values() for error in own]
+    return {"period": period, "period_errors": errors, "ranges": RANGES}
 
 
 def _instances(consumer: Consumer) -> list[Instance]:

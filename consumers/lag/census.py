@@ -19,6 +19,7 @@ _HOP = re.compile(r"(.+?)(-retry(?:-[0-9]+)?|-dlt)")
 
 class Census(GroupDuty):
     interval = 10
+    _turn = 0
 
     def step(self) -> None:
         listing = self._gauge.groups.find()
@@ -34,9 +35,12 @@ class Census(GroupDuty):
             Cluster.objects.filter(pk=self.cluster.pk).update(groups_listed_at=timezone.now())
 
         groups = list(rows.filter(~IS_REGISTERED, is_listed=True).order_by("pk"))
-        for start in range(0, len(groups), _GROUPS_A_CALL):
+        starts = range(0, len(groups), _GROUPS_A_CALL)
+        self._turn += 1
+        for start in starts:
+            # Fetching takes time, so the shares take turns at it.
             share = dict.fromkeys(groups[start : start + _GROUPS_A_CALL])
-            self._gauge.read(share)
+            self._gauge.read(share, fetches_heads=start == starts[self._turn % len(starts)])
         ids = dict(rows.filter(IS_REGISTERED | Q(is_listed=True)).values_list("name", "pk"))
         for group in groups:
             if (parent := ids.get(parent_name(group))) != group.parent_id:

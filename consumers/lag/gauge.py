@@ -14,7 +14,7 @@ from consumers.lag.groups import GroupReader, GroupView, Place
 from consumers.lag.heads import HeadReader
 from consumers.lag.logs import Logs, read_logs
 from consumers.lag.models import Group
-from consumers.lag.readings import Reading
+from consumers.lag.readings import Reading, known_sum
 from controlplane.clusters import kafka
 from controlplane.clusters.models import Cluster
 from towpath.definition import Definition
@@ -28,7 +28,6 @@ HEADS_A_READ = 32
 _HEAD_SECONDS = 1
 _HEAD_RETRY_SECONDS = 10
 _TREND_READINGS = 90
-_REBALANCING = ("preparing_rebalancing", "completing_rebalancing")
 
 Groups = Mapping[Group, Definition | None]
 
@@ -49,7 +48,7 @@ class Gauge:
         self._refused: dict[Place, float] = {}
         """Until when a partition whose fetch failed is left alone, so that others get a turn."""
 
-    def read(self, groups: Groups) -> None:
+    def read(self, groups: Groups, *, fetches_heads: bool = True) -> None:
         """Updates the groups that the broker answered for, writing only what changed."""
         # Commits are read before ends, so that none lies beyond its end.
         views = self.groups.read([group.name for group in groups])
@@ -63,10 +62,11 @@ class Gauge:
             view, definition = views[group.name], groups[group]
             readings = _readings(view, definition, logs.places(names), logs)
             if definition:
-                _note_rebalance(group, view, readings, seen_at)
+                rebalances.note_seen(group, definition, view, readings, seen_at)
             group.state, group.layout = view.state, view.layout
             _advance(group, readings, now)
-        self._add_heads({group: groups[group] for group in before}, now.timestamp())
+        if fetches_heads:
+            self._add_heads({group: groups[group] for group in before}, now.timestamp())
         counts = rebalances.recent_counts(before)
         for group in before:
             group.rebalances = counts.get(group.pk, 0)
@@ -159,19 +159,6 @@ def _listed_as(place: Place, definition: Definition | None, logs: Logs) -> Place
     return leading_partition(definition, place[1], width) if width else place
 
 
-def _note_rebalance(group: Group, view: GroupView, readings: list[Reading], at: datetime) -> None:
-    is_over, was_over = view.state not in _REBALANCING, group.state not in _REBALANCING
-    if not group.layout or (view.layout == group.layout and is_over == was_over):
-        return
-    owners, listed = {r.label: r.owner for r in group.readings}, set(group.topics)
-    moves = {
-        reading.label: (owners.get(reading.label), reading.owner)
-        for reading in readings
-        if reading.owner != owners.get(reading.label) and reading.topic in listed
-    }
-    rebalances.note_seen(group, at, moves, is_over=is_over)
-
-
 def _advance(group: Group, readings: list[Reading], now: datetime) -> None:
     then = (group.sampled_at or now).timestamp()
     previous = {reading.label: reading for reading in group.readings}
@@ -187,10 +174,7 @@ def _sum_up(group: Group, logs: Logs, now: datetime, *, keeps_trend: bool) -> No
         for reading in group.readings
     ]
     group.partitions, group.sampled_at = msgspec.to_builtins(group.readings), now
-    lags = [reading.lag for reading in group.readings]
-    known = sum(lag for lag in lags if lag)
-    # A sum with unknown parts is a lower bound, which is worth showing unless it is zero.
-    group.lag = known if known or (lags and None not in lags) else None
+    group.lag = known_sum([reading.lag for reading in group.readings])
     has_trend = keeps_trend and group.lag is not None
     group.trend = [*trend, group.lag][-_TREND_READINGS:] if has_trend else []
 

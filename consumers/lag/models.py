@@ -1,9 +1,12 @@
+from collections import defaultdict
+from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.utils import timezone
 
 from consumers.lag.readings import Reading
 from controlplane.clusters.models import Cluster, is_recent
@@ -68,6 +71,11 @@ class Group(models.Model):
         return worst is not None and worst.is_lower_bound
 
     @property
+    def is_measured(self) -> bool:
+        """Whether every partition's rates are known, which takes a commit and two looks."""
+        return all(reading.leaving is not None or reading.lag == 0 for reading in self.readings)
+
+    @property
     def catch_up(self) -> float | None:
         """That of its slowest partition."""
         times = [reading.catch_up for reading in self.readings]
@@ -94,6 +102,9 @@ class Rebalance(models.Model):
     owners = models.JSONField(default=dict)
     """For each partition that was touched, its owner before and after."""
 
+    LONGEST = timedelta(minutes=10)
+    """If its end was not seen by then, it never will be."""
+
     class Meta:
         indexes = [models.Index(fields=["group", "-began_at"])]
 
@@ -107,6 +118,18 @@ class Rebalance(models.Model):
         return max(seen, self.reported_seconds or 0) or None
 
     @property
+    def is_running(self) -> bool:
+        return self.ended_at is None and timezone.now() - self.began_at < self.LONGEST
+
+    @cached_property
+    def handovers(self) -> list["Handover"]:
+        """The moves, gathered by topic and by who gave to whom."""
+        numbers = defaultdict(list)
+        for topic, partition, before, after in self.moves:
+            numbers[topic, before, after].append(str(partition))
+        return [Handover(*key, ", ".join(own)) for key, own in numbers.items()]
+
+    @property
     def moves(self) -> list["Move"]:
         places = ((*label.rsplit("/", 1), *pair) for label, pair in self.owners.items())
         moves = (Move(topic, int(n), old, new) for topic, n, old, new in places if old != new)
@@ -118,6 +141,13 @@ class Move(NamedTuple):
     partition: int
     before: str | None
     after: str | None
+
+
+class Handover(NamedTuple):
+    topic: str
+    before: str | None
+    after: str | None
+    numbers: str
 
 
 class LagSample(models.Model):

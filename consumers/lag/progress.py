@@ -76,7 +76,7 @@ def _with_marks(reading: Reading, now: float) -> Reading:
         return replace(reading, marks=(), came_after=None)
     passed = [at for at, end in reading.marks if end <= reading.position]
     marks = [(at, end) for at, end in reading.marks if end > reading.position and at < now]
-    if len(marks) > 1 and marks[-1][1] == marks[-2][1]:
+    if len(marks) > 1 and marks[-2][1] == reading.end:
         marks.pop()  # Of the looks that saw one end, the first and the latest say everything.
     marks.append((now, reading.end))
     if len(marks) > _MAX_MARKS:

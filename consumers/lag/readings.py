@@ -108,3 +108,9 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         if self.lag is None or self.arriving is None or self.leaving is None:
             return None
         return self.lag / (self.leaving - self.arriving) if self.leaving > self.arriving else None
+
+
+def known_sum(lags: list[int | None]) -> int | None:
+    """A sum with unknown parts is a lower bound, which is worth showing unless it is zero."""
+    known = sum(lag for lag in lags if lag)
+    return known if known or (lags and None not in lags) else None

@@ -24,6 +24,7 @@ from consumers.registry.serializers import (
 from consumers.status import Status, status_of, with_readings
 from consumers.telemetry.api import ChartsSerializer, ProblemSerializer
 from consumers.telemetry.charts import charts_of
+from consumers.telemetry.periods import PeriodQuery
 from consumers.telemetry.problems import troubles_of
 from controlplane.accounts.api import IssuedSerializer, NewToken, TokenSerializer
 from controlplane.accounts.models import Token
@@ -170,10 +171,11 @@ class Consumers(Resource[Consumer]):
         issued = services.issue_token(actor=self.actor, consumer=consumer, **options)
         return Response(IssuedSerializer(issued).data, 201)
 
-    @extend_schema(responses=ChartsSerializer)
+    @extend_schema(parameters=[PeriodQuery], responses=ChartsSerializer)
     @action(["GET"], detail=True)
     def charts(self, request: Request, name: str) -> Response:
-        return Response(ChartsSerializer(charts_of(self.get_object())).data)
+        charts = charts_of(self.get_object(), PeriodQuery(data=request.query_params).period)
+        return Response(ChartsSerializer(charts).data)
 
 
 class Revisions(Resource[Revision]):

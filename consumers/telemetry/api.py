@@ -99,7 +99,11 @@ class MarkSerializer(serializers.Serializer[Mark]):
 
 class ChartsSerializer(serializers.Serializer[Charts]):
     times = serializers.ListField(child=serializers.IntegerField(), help_text="Unix time.")
+    step = serializers.IntegerField(help_text="Seconds from one of `times` to the next.")
     lag = _series("records")
+    lag_seconds = _series("seconds")
+    failures = _series("records a second")
+    handler_latency = _series("milliseconds")
     throughput = _series("records a second")
     commit_latency = _series("milliseconds")
     marks = MarkSerializer(many=True)

@@ -2,22 +2,19 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
-from django.utils import timezone
-
+from consumers.lag.models import Rebalance
 from consumers.registry.models import Consumer
 from consumers.telemetry.histograms import quantile
-from consumers.telemetry.models import Activity
+from consumers.telemetry.history import Totals, step_start
+from consumers.telemetry.periods import Period
+from consumers.telemetry.points import Point, moment, points_of
 
-_STEP = 10
-_WINDOW = 15 * 60
-_SHORTEST_WINDOW = 2 * 60
-_MAX_PARTITIONS = 8
+_SHORTEST_STEPS = 12
+_MAX_PARTITIONS = 7
 _MARKS = {
-    "assigned": "rebalance",
-    "revoked": "rebalance",
-    "lost": "rebalance",
+    "deploy": "deploy",
+    "approved": "revision",
     "pause": "pause",
     "resume": "resume",
     "replay": "replay",
@@ -35,77 +32,81 @@ class Mark:
 @dataclass(frozen=True)
 class Charts:
     times: list[int]
+    step: int
     lag: Series
+    lag_seconds: Series
     throughput: Series
+    failures: Series
+    handler_latency: Series
     commit_latency: Series
     marks: list[Mark]
 
 
-def charts_of(consumer: Consumer) -> Charts:
-    now = _step_of(timezone.now())
-    # A new consumer's charts begin with its first reading, not with a quarter hour of nothing.
-    first = consumer.group.samples.order_by("at").values_list("at", flat=True).first()
-    window = min(max(now - _step_of(first) if first else 0, _SHORTEST_WINDOW), _WINDOW)
-    times = list(range(now - window, now + 1, _STEP))
-    since = datetime.fromtimestamp(times[0], UTC)
-    activity = defaultdict(list)
-    for row in consumer.activity.filter(at__gte=since):
-        activity[_step_of(row.at)].append(row)
-    steps = [activity[time] for time in times]
-    events = consumer.timeline.filter(at__gte=since, kind__in=_MARKS).values_list("at", "kind")
-    marks = {(_step_of(at), _MARKS[kind]) for at, kind in events}
+def charts_of(consumer: Consumer, period: Period) -> Charts:
+    step = period.step
+    first, last = (int(at.timestamp()) // step * step for at in (period.start, period.end))
+    found = points_of(consumer, first, last + step, step)
+    if period == Period() and not consumer.group.samples.filter(at__lt=moment(first)).exists():
+        # A new consumer's charts begin with its first reading, not with a quarter hour of nothing.
+        first = max(first, min([*found, last - _SHORTEST_STEPS * step]))
+    times = list(range(first, last + step, step))
+    points = [found.get(time, Point()) for time in times]
+    totals = [point.totals for point in points]
     return Charts(
         times=times,
-        lag=_lag(consumer, times, since),
-        throughput={
-            "settled": [_rate(rows, "records_processed") for rows in steps],
-            "retried": [_rate(rows, "retries") for rows in steps],
-            "dead-lettered": [_rate(rows, "dead_letters") for rows in steps],
+        step=step,
+        lag=_lag(consumer, points),
+        lag_seconds={"oldest record": [point.waited for point in points]},
+        throughput={"settled": _rates(totals, "records_processed")},
+        failures={
+            "retried": _rates(totals, "retries"),
+            "dead-lettered": _rates(totals, "dead_letters"),
         },
-        commit_latency={
-            "median": [_commit_ms(rows, 0.5) for rows in steps],
-            "p99": [_commit_ms(rows, 0.99) for rows in steps],
-        },
-        marks=[Mark(*mark) for mark in sorted(marks)],
+        handler_latency=_latency(totals, "handler_seconds"),
+        commit_latency=_latency(totals, "commit_seconds"),
+        marks=_marks(consumer, first, last + step, step),
     )
 
 
-def _step_of(moment: datetime) -> int:
-    return int(moment.timestamp()) // _STEP * _STEP
-
-
-def _lag(consumer: Consumer, times: list[int], since: datetime) -> Series:
+def _lag(consumer: Consumer, points: list[Point]) -> Series:
     """The partitions with the highest peaks. The consumer's own topics show only if they lag."""
     lags: dict[tuple[str, int], dict[int, int]] = defaultdict(dict)
-    for sample in consumer.group.samples.filter(at__gte=since).order_by("at"):
-        for topic, partitions in sample.lags.items():
+    for index, point in enumerate(points):
+        for topic, partitions in point.lags.items():
             for partition, lag in enumerate(partitions):
                 if lag is not None:
-                    lags[topic, partition][_step_of(sample.at)] = lag
+                    lags[topic, partition][index] = lag
     peaks = {place: max(found.values()) for place, found in lags.items()}
     sources = consumer.definition.topics
-    shown = [place for place in peaks if place[0] in sources or peaks[place]]
-    shown = sorted(shown, key=lambda place: -peaks[place])[:_MAX_PARTITIONS]
+    worthy = [place for place in peaks if place[0] in sources or peaks[place]]
+    shown = sorted(worthy, key=lambda place: -peaks[place])[:_MAX_PARTITIONS]
     lone = len({topic for topic, _ in shown}) == 1
-    return {
-        f"partition {partition}" if lone else f"{topic}/{partition}": [
-            lags[topic, partition].get(time) for time in times
-        ]
-        for topic, partition in sorted(shown)
-    }
+    series: Series = {"all": [point.lag for point in points]} if worthy[len(shown) :] else {}
+    for topic, partition in sorted(shown):
+        label = f"partition {partition}" if lone else f"{topic}/{partition}"
+        series[label] = [lags[topic, partition].get(index) for index in range(len(points))]
+    return series
 
 
-def _rate(rows: list[Activity], counter: str) -> float | None:
-    """Each instance's own rate, summed, so that it does not matter how reports fall into steps."""
-    amounts: dict[int, int] = defaultdict(int)
-    seconds: dict[int, float] = defaultdict(float)
-    for row in rows:
-        amounts[row.instance_id] += getattr(row, counter)
-        seconds[row.instance_id] += row.seconds
-    rates = [amounts[instance] / spent for instance, spent in seconds.items() if spent]
-    return round(sum(rates), 2) if rates else None
+def _rates(steps: list[Totals | None], counter: str) -> list[float | None]:
+    """To four digits and not to a fixed place: one dead letter in an hour is more than zero."""
+    return [float(f"{getattr(s, counter) / s.seconds:.4g}") if s else None for s in steps]
 
 
-def _commit_ms(rows: list[Activity], share: float) -> float | None:
-    seconds = quantile((row.commit_seconds for row in rows), share)
-    return None if seconds is None else round(seconds * 1000, 2)
+def _latency(steps: list[Totals | None], histogram: str) -> Series:
+    def milliseconds(step: Totals | None, share: float) -> float | None:
+        seconds = quantile([getattr(step, histogram)], share) if step else None
+        return None if seconds is None else round(seconds * 1000, 2)
+
+    shares = {"median": 0.5, "p99": 0.99}
+    return {name: [milliseconds(step, share) for step in steps] for name, share in shares.items()}
+
+
+def _marks(consumer: Consumer, since: int, until: int, step: int) -> list[Mark]:
+    within = (moment(since), moment(until))
+    events = consumer.timeline.filter(at__range=within, kind__in=_MARKS)
+    rebalances = Rebalance.objects.filter(group=consumer.group_id, began_at__range=within)
+    marks = [(at, _MARKS[kind]) for at, kind in events.values_list(step_start(step), "kind")]
+    starts = rebalances.values_list(step_start(step, "began_at"), flat=True).distinct()
+    marks += [(at, "rebalance") for at in starts]
+    return [Mark(int(at), kind) for at, kind in sorted(set(marks))]

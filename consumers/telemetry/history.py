@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from django.db.models import F, FloatField, Func, Min, QuerySet, Sum, Value
+from django.db.models import Expression, F, FloatField, Func, Min, QuerySet, Sum, Value
 from django.db.models.functions import Floor
 
 from consumers.telemetry.histograms import merged
@@ -27,6 +27,11 @@ _BUCKETS = range(len(BUCKETS) + 1)
 class Epoch(Func):
     template = "date_part('epoch', %(expressions)s)"
     output_field = FloatField()
+
+
+def step_start(step: int, column: str = "at") -> Expression:
+    """In Unix time."""
+    return Floor(Epoch(column) / step) * step
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ def totals(consumers: Iterable["Consumer"], since: datetime) -> dict[int, Totals
 
 def totals_by_step(rows: QuerySet[Activity], step: int) -> dict[tuple[int, int], Totals]:
     """By consumer and the step's start, in Unix time."""
-    found = _sum(rows, Floor(Epoch("at") / step) * step)
+    found = _sum(rows, step_start(step))
     return {(consumer, int(start)): amounts for consumer, start, amounts in found}
 
 
@@ -65,7 +70,7 @@ def together(parts: list[Totals], seconds: float) -> Totals:
     )
 
 
-def _sum(rows: QuerySet[Activity], start: Any) -> Iterator[tuple[int, float, Totals]]:
+def _sum(rows: QuerySet[Activity], start: Expression) -> Iterator[tuple[int, float, Totals]]:
     sums = {
         **{f"sum_{name}": Sum(name) for name in (*COUNTERS, "seconds", "handler_time")},
         **{f"{name}_{n}": Sum(f"{name}__{n}") for name in HISTOGRAMS for n in _BUCKETS},

@@ -7,6 +7,7 @@ from consumers.models import Activity
 from consumers.tasks import prune
 from consumers.telemetry.charts import charts_of
 from consumers.telemetry.histograms import quantile
+from consumers.telemetry.periods import Period
 from tests.controlplane.world import STARTED, errors
 from towpath.wire.report import BUCKETS, PATH, Counter, Event
 
@@ -57,10 +58,9 @@ def test_a_bad_report_is_refused_with_its_fault(world, body, message):
 def test_throughput_sums_instances_and_is_unknown_where_none_reported(world):
     consumer = world.approved()
     world.report(consumer, 1, "a", counters=processed(50))
-    world.report(consumer, 2, "a", counters=processed(100))
     world.report(consumer, 1, "b", counters=processed(25))
     Activity.objects.update(at=timezone.now())
-    assert set(charts_of(consumer).throughput["settled"]) == {None, 15}
+    assert set(charts_of(consumer, Period()).throughput["settled"]) == {None, 15}
 
 
 def test_a_quantile_comes_from_merged_histograms():
