@@ -8,7 +8,6 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from functools import partial
 
@@ -31,14 +30,13 @@ from towpath.runtime.reporter import Reporter
 from towpath.runtime.revision import Revision
 from towpath.runtime.signals import Signals, log
 from towpath.runtime.stalls import StallWatch
+from towpath.runtime.succession import Succession, check_topics, prepare
 from towpath.runtime.surroundings import Surroundings
 from towpath.runtime.topic_watch import TopicWatch
 from towpath.runtime.workers import Workers
 from towpath.topics import create_own_topics
 from towpath.wire.control import ControlRecord
 from towpath.wire.report import Report, State
-
-_RECHECK_SECONDS = 10
 
 
 class Instance:
@@ -64,9 +62,8 @@ class Instance:
         self._sequence = itertools.count(1)
         self._state: State = "starting"
         self._status = Status(clock.now())
-        self._revision: Revision | None = None
+        self._succession: Succession | None = None
         self._around: Surroundings | None = None
-        self._offer: tuple[int, float, Future[Revision]] | None = None
         self._stalls: StallWatch | None = None
         self._rejoins = Rejoins()
         self._error: BaseException | None = None
@@ -77,20 +74,22 @@ class Instance:
         """Raises `SetupError` for what a person must fix, and whatever else ended it."""
         with ExitStack() as stack:
             stack.enter_context(closing(self._workers))
-            around, self._revision = self._set_up(stack)
+            around, succession = self._set_up(stack)
             for hook in self._consumer.hooks["start"]:
                 self._workers.start(hook).result()
             self._status, self._around = Status(self._clock.now()), around
-            summary = f"{self.name} runs {self._consumer.name}, revision {self._revision.number}."
+            summary = (
+                f"{self.name} runs {self._consumer.name}, revision {succession.current.number}."
+            )
             self._signals.event("started", summary)
             try:
                 while self.deadline == math.inf:
-                    member = Member(self._revision, around)
-                    member.run(superseded=self._is_superseded, publish=self._publish)
+                    member = Member(succession.current, around)
+                    member.run(superseded=succession.is_due, publish=self._publish)
                     self._status = Status(self._clock.now())
                     if member.fault:
-                        self._stay_out(member.fault)
-                    self._take_offer()
+                        self._stay_out(member.fault, succession)
+                    succession.advance()
             finally:
                 self._state = "stopped"
                 self._status = Status(self._clock.now(), False, self._status.control_version)
@@ -158,7 +157,11 @@ class Instance:
             outcomes=outcomes,
         )
 
-    def _set_up(self, stack: ExitStack) -> tuple[Surroundings, Revision]:
+    @property
+    def _revision(self) -> Revision | None:
+        return self._succession.current if self._succession else None
+
+    def _set_up(self, stack: ExitStack) -> tuple[Surroundings, Succession]:
         consumer, environment = self._consumer, self._environment
         connection = clients.connection(environment.kafka, self.name)
         publisher = stack.enter_context(closing(Publisher(connection, self._workers.spawn)))
@@ -174,7 +177,7 @@ class Instance:
             if revision:
                 record = ControlRecord(consumer=consumer.name, version=0, revision=0, definition={})
                 desired: Callable[[], ControlRecord] = lambda: record  # noqa: E731
-                _check_topics(revision.definition, watch)
+                check_topics(revision.definition, watch)
                 for topic in create_own_topics(watch.admin, revision.definition):
                     log.info("Made the topic %s.", topic, extra={"event": "topic-made"})
                     watch.await_topic(topic)
@@ -183,7 +186,7 @@ class Instance:
                 stack.callback(follower.close)
                 follower.catch_up()
                 desired, duties["control"] = follower.latest, follower.run
-                revision = _prepare(desired(), facilities, watch)
+                revision = prepare(desired(), facilities, watch)
         except KafkaException as error:
             raise SetupError(f"Kafka refuses: {error.args[0].str()}") from error
         if not self._alone and environment.server:
@@ -193,13 +196,6 @@ class Instance:
             log.warning(
                 "TOWPATH_URL is not set: this instance sends no reports and confirms no pause."
             )
-        self._revision = revision  # Before the first report.
-        stopped = threading.Event()
-        for name, duty in duties.items():
-            thread = self._workers.spawn(name, partial(duty, stopped))
-            stack.callback(thread.join, 1)
-        stack.callback(self._signals.news.set)
-        stack.callback(stopped.set)
         around = Surroundings(
             consumer,
             connection,
@@ -212,7 +208,14 @@ class Instance:
             self._problems,
             self._clock,
         )
-        return around, revision
+        self._succession = Succession(revision, around)  # Before the first report.
+        stopped = threading.Event()
+        for name, duty in duties.items():
+            thread = self._workers.spawn(name, partial(duty, stopped))
+            stack.callback(thread.join, 1)
+        stack.callback(self._signals.news.set)
+        stack.callback(stopped.set)
+        return around, self._succession
 
     def _silence(self) -> float:
         """Seconds since the poll loop last turned. The start and stop hooks do not count."""
@@ -225,10 +228,10 @@ class Instance:
         definition = self._revision.definition
         return definition.shutdown_grace_seconds + definition.limits.stuck_after_seconds
 
-    def _stay_out(self, fault: str) -> None:
+    def _stay_out(self, fault: str, succession: Succession) -> None:
         now = self._clock.now()
         rejoin_at = now + self._rejoins.delay(now)
-        while now < rejoin_at and self.deadline == math.inf and not self._is_superseded():
+        while now < rejoin_at and self.deadline == math.inf and not succession.is_due():
             summary = f"The instance keeps leaving its group, because {fault}. It waits to rejoin."
             self._problems.raise_("kafka", summary, about=self._rejoins)
             time.sleep(0.05)
@@ -242,56 +245,9 @@ class Instance:
         if _outline(before) != _outline(status):
             self._signals.news.set()
 
-    def _is_superseded(self) -> bool:
-        """Whether a newer revision is ready to run. One that cannot run is reported, and the old
-        one goes on. It is prepared on another thread, since that asks the cluster."""
-        assert self._around
-        assert self._revision
-        record, now = self._around.desired(), self._clock.now()
-        if record.revision == self._revision.number:
-            self._offer = None
-            self._problems.clear("revision")
-            return False
-        if self._offer is None or self._offer[0] != record.revision or now > self._offer[1]:
-            future = self._workers.start(
-                _prepare, record, self._around.facilities, self._around.watch
-            )
-            self._offer = (record.revision, now + _RECHECK_SECONDS, future)
-        future = self._offer[2]
-        if not future.done():
-            return False
-        if error := future.exception():
-            summary = f"Revision {record.revision} cannot run here, so the last goes on. {error}"
-            self._problems.raise_("revision", summary)
-            return False
-        if future.result().runs_like(self._revision):
-            self._take_offer()
-            return False
-        return True
-
-    def _take_offer(self) -> None:
-        if self._offer and (future := self._offer[2]).done() and not future.exception():
-            self._revision, self._offer = future.result(), None
-            self._signals.event("revision", f"Now running revision {self._revision.number}.")
-
     def _crash(self, error: BaseException) -> None:
         self._error = self._error or error
         self.stop()
-
-
-def _prepare(record: ControlRecord, facilities: Facilities, watch: TopicWatch) -> Revision:
-    revision = Revision.approved(facilities, record)
-    _check_topics(revision.definition, watch)
-    return revision
-
-
-def _check_topics(definition: Definition, watch: TopicWatch) -> None:
-    found = watch.describe(definition.subscribed_topics)
-    if missing := [topic for topic in definition.topics if not found[topic]]:
-        raise SetupError(
-            f"The cluster has no topic {', '.join(missing)}, or this client may not see it. "
-            "Create it, or correct the definition or KAFKA_BOOTSTRAP_SERVERS."
-        )
 
 
 def _outline(status: Status) -> object:
