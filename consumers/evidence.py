@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from django.db.models import Sum
 from django.utils import timezone
 
-from consumers.lag.models import Group
+from consumers.lag.models import Group, Rebalance
 from consumers.telemetry.histograms import quantile_bounds
 from consumers.waivers.models import waivers_for
 from controlplane.clusters.models import FRESH_FOR, Cluster, Topic, is_recent
@@ -41,13 +41,13 @@ def gather(
         for name in definition.topics
         if name in surveyed and (counts := surveyed[name].arrivals) is not None
     }
-    p99, rebalances = _measured(consumer) if consumer else (None, None)
+    p99, reported = _measured(consumer) if consumer else (None, None)
     return Evidence(
         topics=_topics(cluster, names, surveyed),
         group=_group(cluster, definition.group_id),
         telemetry=Telemetry(
             handler_p99_ms=p99,
-            rebalances=rebalances,
+            rebalances=_rebalances(consumer.group, reported) if consumer else None,
             arrivals=arrivals or None,
             outdated_instances=_outdated(consumer) if consumer else None,
         ),
@@ -84,6 +84,8 @@ def _group(cluster: Cluster, name: str) -> GroupFacts | None:
 def _measured(consumer: "Consumer") -> tuple[tuple[float, float] | None, int | None]:
     """The handler's p99 in milliseconds, and the rebalances."""
     recent = consumer.activity.filter(at__gt=timezone.now() - WINDOW)
+    if not recent.exists():  # Far cheaper than building the query below.
+        return None, None
     buckets = [Sum(f"handler_seconds__{n}", default=0) for n in range(len(BUCKETS) + 1)]
     instances = (
         recent.values("instance_id")
@@ -95,6 +97,14 @@ def _measured(consumer: "Consumer") -> tuple[tuple[float, float] | None, int | N
     # Every instance counts the same rebalance, so their counts must not be added.
     rebalances = max((int(row[0]) for row in instances), default=None)
     return bounds and (bounds[0] * 1000, bounds[1] * 1000), rebalances
+
+
+def _rebalances(group: Group, reported: int | None) -> int | None:
+    """The watcher sees any group's, and only managed instances report their own."""
+    if not group.is_fresh:
+        return reported
+    seen = Rebalance.objects.filter(group=group, began_at__gt=timezone.now() - WINDOW).count()
+    return max(seen, reported or 0)
 
 
 def _outdated(consumer: "Consumer") -> list[str] | None:

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from consumers.evidence import gather
 from consumers.lag.census import Census
+from consumers.lag.models import Rebalance
 from consumers.lag.sampling import Sampler
 from controlplane.clusters.models import Topic
 from controlplane.clusters.survey import Survey
@@ -65,3 +66,12 @@ def test_the_p99_is_that_of_all_instances_together(world, one, two, p99):
         world.report(consumer, instance=name, histograms=handler_times(counts), counters=rebalances)
     telemetry = evidence_of(consumer).telemetry
     assert (telemetry.handler_p99_ms, telemetry.rebalances) == (p99, 3)
+
+
+def test_an_observed_groups_rebalances_are_evidence(world):
+    consumer = world.approved(mode="observed")
+    world.observe(consumer, [])
+    for minutes in (5, 50, 70):
+        began = timezone.now() - timedelta(minutes=minutes)
+        Rebalance.objects.create(group=consumer.group, began_at=began)
+    assert evidence_of(consumer).telemetry.rebalances == 2

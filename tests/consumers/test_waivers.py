@@ -94,3 +94,10 @@ def test_a_waiver_is_asked_for_from_the_review(world, consumer):
     shown = browser.post(url, {"reason": "<b>Soon</b>", "until": until.isoformat()}, follow=True)
     assert "Waived until" in shown.text
     assert "<b>Soon" not in shown.text
+
+
+def test_confirming_an_assumed_value_keeps_its_waiver(world):
+    consumer = world.register(mode="observed", client="java")
+    assert waive(world, rule="auto-commit").status_code == 201
+    consumer.refresh_from_db()
+    assert not world.revise(consumer, assumed=[]).review.blocking

@@ -3,6 +3,8 @@
 from typing import Literal, NamedTuple
 
 from towpath.definition import Definition
+from towpath.review import answers
+from towpath.review.items import Status
 
 Outcome = Literal["safe", "duplicate", "loss", "unknown"]
 Verdict = tuple[Outcome, str]
@@ -34,7 +36,11 @@ def crash_table(definition: Definition) -> list[CrashPoint]:
 def _committed_early(definition: Definition) -> Verdict | None:
     if definition.auto_commit:
         return "loss", "The timer may have committed the record already."
-    if definition.auto_commit is None and not definition.is_managed:
+    if definition.is_managed:
+        return None
+    if answers.status_of(definition.answers.get("commit-after-effect", "")) is Status.WARNING:
+        return "loss", "Its code may have acknowledged the record already."
+    if definition.auto_commit is None:
         return "unknown", "It is lost if the client commits automatically, which is not stated."
     return None
 

@@ -16,6 +16,8 @@ class Finding(NamedTuple):
     fix: str = ""
     """Where the rule's usual fix is not the one."""
     takes_answer: bool = False
+    is_refused: bool = False
+    """The runtime would not run it, so no waiver can help."""
 
 
 passed = partial(Finding, Status.PASSED)
@@ -26,6 +28,8 @@ missing = partial(Finding, Status.WAITING)
 """A fact that the definition has a place for."""
 ask = partial(Finding, Status.WAITING, takes_answer=True)
 """Something that only a person can say."""
+
+ASSUMED = " (assumed)"
 
 Check = Callable[[Definition, Evidence], Finding]
 
@@ -40,7 +44,6 @@ class Rule:
     field: str
     basis: Basis
     shows_drift: bool
-    waivable: bool
 
 
 def rule(
@@ -51,18 +54,17 @@ def rule(
     field: str = "",
     basis: Basis = "definition",
     shows_drift: bool = False,
-    waivable: bool = True,
 ) -> Callable[[Check], Rule]:
     def make(check: Check) -> Rule:
         name = check.__name__.replace("_", "-")
-        return Rule(name, question, risk, fix, check, field, basis, shows_drift, waivable)
+        return Rule(name, question, risk, fix, check, field, basis, shows_drift)
 
     return make
 
 
 def said(definition: Definition, path: str) -> str:
     """To follow a value in a sentence."""
-    return " (assumed)" if path in definition.assumed else ""
+    return ASSUMED if path in definition.assumed else ""
 
 
 def duration(milliseconds: float) -> str:

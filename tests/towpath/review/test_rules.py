@@ -1,6 +1,7 @@
 """For each rule, a design that passes it and one that does not."""
 
 from datetime import UTC, datetime
+from itertools import product
 
 import pytest
 
@@ -17,6 +18,7 @@ from towpath.review import (
     crash_table,
     review,
 )
+from towpath.runnable import obstacles
 
 DAY, MB = 86_400_000, 1_048_588
 JAVA = {"mode": "observed", "client": "java"}
@@ -223,16 +225,18 @@ def test_an_answer_settles_neither_an_unsafe_value_nor_a_missing_setting():
 
 
 @pytest.mark.parametrize(
-    ("rule", "expired", "status", "drifts"),
+    ("mode", "expired", "status", "drifts"),
     [
-        ("auto-commit", False, "warning", False),
-        ("auto-commit", True, "blocking", True),
-        ("runnable", False, "blocking", False),
+        ("observed", False, "warning", False),
+        ("observed", True, "blocking", True),
+        ("managed", False, "blocking", False),
     ],
 )
-def test_a_waiver_lifts_a_block_until_it_expires(rule, expired, status, drifts):
-    waivers = {rule: Waiver("migrating", datetime(2030, 1, 1, tzinfo=UTC), expired)}
-    found = item(rule, {"autoCommit": True, "evidence": {"waivers": waivers}})
+def test_a_waiver_lifts_a_block_until_it_expires(mode, expired, status, drifts):
+    waivers = {"auto-commit": Waiver("migrating", datetime(2030, 1, 1, tzinfo=UTC), expired)}
+    found = item(
+        "auto-commit", {"mode": mode, "autoCommit": True, "evidence": {"waivers": waivers}}
+    )
     assert (found.status, found.is_drift) == (status, drifts)
 
 
@@ -249,6 +253,7 @@ def test_a_waiver_lifts_a_block_until_it_expires(rule, expired, status, drifts):
         ({"effect": "none", "autoCommit": True}, "loss loss safe loss safe"),
         (INBOX | {"ackMode": "transactional"}, "safe safe loss duplicate safe"),
         ({"mode": "observed"}, "unknown unknown unknown unknown safe"),
+        (SPRING | INBOX | {"answers": {"commit-after-effect": "No"}}, "loss loss safe loss safe"),
     ],
 )
 def test_the_crash_table(settings, outcomes):
@@ -260,3 +265,37 @@ def test_what_people_typed_stays_text_in_markdown():
     definition = define(answers={"private-logs": answer})
     markdown = as_markdown(definition, review(definition))
     assert r"Yes \# Approved \[click\](https\://evil.example) \<img src=x\>" in markdown
+
+
+@pytest.mark.parametrize(
+    ("settings", "rule"),
+    [
+        ({"autoCommit": True}, "auto-commit"),
+        (INBOX | {"ackMode": "transactional"}, "transactional-commits"),
+    ],
+)
+def test_a_fault_that_the_runtime_refuses_is_one_item_that_cannot_be_waived(settings, rule):
+    blocking = review(define(**settings)).blocking
+    assert [(found.rule, found.waivable) for found in blocking] == [(rule, False)]
+
+
+def test_exactly_what_the_runtime_refuses_cannot_be_waived():
+    modes, both = ("manual", "record", "transactional"), (True, False)
+    extras = ({}, INBOX, SEQUENCE, {"idempotency": {"strategy": "version"}})
+    for mode, auto, tolerable, extra in product(modes, both, both, extras):
+        definition = define(ackMode=mode, autoCommit=auto, lossTolerable=tolerable, **extra)
+        is_final = any(not found.waivable for found in review(definition).blocking)
+        assert is_final == any(obstacles(definition)), definition
+
+
+@pytest.mark.parametrize(
+    ("status", "answers"),
+    [
+        ("passed", ["Yes", "y", "Nothing is logged", "n/a", "Not applicable", "We log only ids"]),
+        ("warning", ["Nope", "N", "never", "Not sure", "**No**", "We don't", "It does not"]),
+        ("waiting", ["TBD", "todo: ask", "?", "-", "Unknown", "I don't know"]),
+    ],
+)
+def test_an_answer_that_refuses_or_puts_off_does_not_pass(status, answers):
+    for answer in answers:
+        assert item("private-logs", {"answers": {"private-logs": answer}}).status == status, answer

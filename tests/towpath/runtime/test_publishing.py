@@ -106,5 +106,5 @@ def test_transactional_output_appears_once_through_a_kill_and_a_zombie(rig):
 def test_the_review_and_the_runtime_refuse_transactions_beside_what_skips_records(rig, clash):
     rig.define(ackMode="transactional", **clash)
     rig.consumer.on(lambda event, ctx: None)
-    assert [item.rule for item in review(rig.definition).blocking] == ["transactional-commits", "runnable"]
+    assert [item.rule for item in review(rig.definition).blocking] == ["transactional-commits"]
     assert "relies on redelivery" in str(rig.start().failure())

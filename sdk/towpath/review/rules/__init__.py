@@ -1,11 +1,10 @@
 """All the rules, by subject, and the review that runs them."""
 
-import re
-
 from towpath.definition import Definition
+from towpath.review import answers
 from towpath.review.evidence import Evidence
 from towpath.review.items import Item, Review, Status
-from towpath.review.rule import Finding, Rule, passed, warning
+from towpath.review.rule import Finding, Rule
 from towpath.review.rules import capacity, commits, effects, failures, group, operations
 
 SUBJECTS = {
@@ -30,9 +29,10 @@ def review(definition: Definition, evidence: Evidence | None = None) -> Review:
 def _item(rule: Rule, definition: Definition, evidence: Evidence) -> Item:
     found = rule.check(definition, evidence)
     if found.takes_answer and (answer := definition.answers.get(rule.name)):
-        found = _answered(answer)
-    status, is_blocking = found.status, found.status is Status.BLOCKING
-    waiver = evidence.waivers.get(rule.name) if is_blocking and rule.waivable else None
+        found = Finding(answers.status_of(answer), f"Answered: {answer}", takes_answer=True)
+    status = found.status
+    is_waivable = status is Status.BLOCKING and not found.is_refused
+    waiver = evidence.waivers.get(rule.name) if is_waivable else None
     if waiver and not waiver.has_expired:
         status = Status.WARNING
     is_settled = status in (Status.PASSED, Status.NOT_CHECKED)
@@ -47,13 +47,7 @@ def _item(rule: Rule, definition: Definition, evidence: Evidence) -> Item:
         basis="person" if found.takes_answer else rule.basis,
         field=rule.field,
         takes_answer=found.takes_answer,
-        waivable=is_blocking and rule.waivable,
+        waivable=is_waivable,
         waiver=waiver,
         is_drift=has_drifted or bool(waiver and waiver.has_expired),
     )
-
-
-def _answered(answer: str) -> Finding:
-    """Every question is put so that yes is the safe answer."""
-    is_no = re.match(r"(no|not yet|false)\b", answer, re.IGNORECASE)
-    return (warning if is_no else passed)(f"Answered: {answer}", takes_answer=True)

@@ -1,7 +1,7 @@
 from towpath.definition import Definition
 from towpath.review.evidence import Evidence
-from towpath.review.rule import Finding, ask, blocking, missing, passed, rule, said
-from towpath.runnable import obstacles
+from towpath.review.rule import Finding, ask, blocking, missing, passed, rule, said, unchecked
+from towpath.runnable import commit_obstacles, other_obstacles
 
 _WHEN = {
     "manual": "in the background, and synchronously on revoke and shutdown",
@@ -22,7 +22,8 @@ _WHEN = {
 def auto_commit(definition: Definition, _: Evidence) -> Finding:
     how = said(definition, "autoCommit")
     if definition.auto_commit and not definition.loss_tolerable:
-        return blocking(f"Auto commit is on{how}, and loss is not declared tolerable.")
+        evidence = f"Auto commit is on{how}, and loss is not declared tolerable."
+        return blocking(evidence, is_refused=definition.is_managed)
     if definition.auto_commit:
         return passed(f"Auto commit is on{how}, and loss is declared tolerable.")
     if definition.auto_commit is None and not definition.is_managed:
@@ -42,7 +43,10 @@ def commit_strategy(definition: Definition, _: Evidence) -> Finding:
         # Spring ignores its other modes under auto commit, and refuses to start with a manual one.
         if definition.client == "spring" and mode != "manual":
             return passed("Offsets are committed on a timer; Spring ignores its ack mode then.")
-        return blocking(f"Auto commit is on together with `ackMode: {mode}`.")
+        is_refused = definition.is_managed and mode == "transactional"
+        return blocking(
+            f"Auto commit is on together with `ackMode: {mode}`.", is_refused=is_refused
+        )
     if definition.is_managed:
         return passed(f"Offsets are committed {_WHEN[mode]}.")
     if definition.auto_commit is None:
@@ -75,7 +79,8 @@ def transactional_commits(definition: Definition, _: Evidence) -> Finding:
     if definition.ack_mode != "transactional":
         return passed("Offsets are not committed in Kafka transactions.")
     if definition.needs_tables or definition.idempotency.strategy == "version":
-        return blocking("They are combined with an inbox, a version check or parking.")
+        evidence = "They are combined with an inbox, a version check or parking."
+        return blocking(evidence, is_refused=definition.is_managed)
     return passed("Output and offsets commit together, and nothing skips a record.")
 
 
@@ -83,11 +88,12 @@ def transactional_commits(definition: Definition, _: Evidence) -> Finding:
     "Can the runtime run it?",
     risk="Instances would refuse this revision.",
     fix="Change the setting that the evidence names.",
-    waivable=False,
 )
 def runnable(definition: Definition, _: Evidence) -> Finding:
     if not definition.is_managed:
         return passed("It runs elsewhere.")
-    if obstacle := next(obstacles(definition), None):
-        return blocking(obstacle)
+    if obstacle := next(other_obstacles(definition), None):
+        return blocking(obstacle, is_refused=True)
+    if any(commit_obstacles(definition)):
+        return unchecked("Its commit settings must be fixed first.")
     return passed("Its settings go together.")
