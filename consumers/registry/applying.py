@@ -27,6 +27,8 @@ class Applied:
     result: Literal["registered", "proposed", "unchanged"]
     revision: int
     state: str
+    comment: str
+    waiting: int | None
     url: str
     blocking: list[str]
     changes: list[Change]
@@ -80,11 +82,14 @@ def _already_applied(actor: User, consumer: Consumer, definition: Definition) ->
 
 def _describe(revision: Revision, *, is_new: bool) -> Applied:
     before = drafts.baseline_of(revision) if is_new else None
+    latest = drafts.latest_of(revision.consumer)
     return Applied(
         name=revision.consumer.name,
         result="unchanged" if not is_new else "proposed" if before else "registered",
         revision=revision.number,
-        state=revision.approval.state,
+        state="retired" if revision.consumer.retired_at else revision.approval.state,
+        comment=revision.approval.comment,
+        waiting=latest.number if latest != revision and latest.approval.is_pending else None,
         url=settings.TOWPATH_URL.rstrip("/") + revision.get_absolute_url(),
         blocking=[item.evidence for item in revision.review.blocking],
         changes=changes_between(before.definition, revision.definition) if before else [],

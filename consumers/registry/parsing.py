@@ -5,28 +5,17 @@ from typing import Any
 import pydantic
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 
-from towpath.definition import Definition
+from towpath.definition import Definition, explain
+from towpath.review import RULES
 
 
 def parse_definition(data: dict[str, Any]) -> Definition:
     try:
-        return Definition.model_validate(data)
+        definition = Definition.model_validate(data)
     except pydantic.ValidationError as error:
-        errors: dict[str, Any] = {}
-        for problem in error.errors():
-            path = ".".join(part for part in problem["loc"] if isinstance(part, str))
-            if path in errors:
-                continue  # What follows the first error of a field is mostly its echo.
-            errors[path] = _sentence(problem["type"], problem["msg"], path)
-        if "" in errors:
-            errors[NON_FIELD_ERRORS] = errors.pop("")
-        raise ValidationError(errors) from None
-
-
-def _sentence(kind: str, message: str, path: str) -> str:
-    if kind == "string_pattern_mismatch":
-        if path.endswith("runbook"):
-            return "Give a link that starts with http:// or https://."
-        return "Use one line of text, with no control characters."
-    message = message.removeprefix("Value error, ")
-    return f"{message[0].upper()}{message[1:]}."
+        sentences = {path or NON_FIELD_ERRORS: why for path, why in explain(error).items()}
+        raise ValidationError(sentences) from None
+    # The model knows no rules, and a file with such an answer could not be read back.
+    if unknown := sorted(definition.answers.keys() - RULES.keys()):
+        raise ValidationError({f"answers.{r}": "The review has no such rule." for r in unknown})
+    return definition

@@ -65,3 +65,8 @@ def test_a_review_saves_nothing(world):
     assert answer["review"][0]["status"] == "blocking"
     assert answer["crash_table"][0]["outcome"] == "loss"
     assert not Consumer.objects.exists()
+
+
+def test_an_answer_to_no_rule_is_refused_since_its_export_would_not_import(world, apply):
+    response = apply(world.data(answers={"thread-safty": "Yes"}))
+    assert list(errors(response)) == ["definitions.0.answers.thread-safty"]

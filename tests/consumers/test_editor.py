@@ -62,7 +62,7 @@ def test_the_form_and_the_api_give_the_same_definition(world, browser):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"ackMode": "batch", "mask": ["a,b", "c d"], "answers": {"retired-rule": "Yes,\nso"}},
+        {"ackMode": "batch", "mask": ["a,b", "c d"], "answers": {"thread-safety": "Yes,\nso"}},
         {"ackMode": "manual", "autoCommit": True, "observability": {"dltAlert": False}},
         {"mode": "observed", "client": "java", "handlerP99Ms": 0.5},
         {"mode": "observed", "ordering": {"firstSequence": 0}, "assumed": ["groupId"]},

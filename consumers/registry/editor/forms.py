@@ -22,6 +22,7 @@ Settings = dict[str, Any]
 Sections = list[tuple[str, list[forms.BoundField]]]
 
 REQUIRED = ("name", "cluster", "topics", "groupId", "owner.team")
+_ANSWERS = [f"answers.{rule}" for rule in RULES]
 _BOTH = "+auto"
 """Marks a commit strategy that has auto commit on as well, as a file can."""
 
@@ -52,7 +53,7 @@ class DefinitionForm(forms.Form):
         super().__init__(data)
         self.consumer = consumer
         self.fields |= {path: field_for(path) for path in LABELS}
-        self.fields |= {f"answers.{rule}": ProseField(required=False) for rule in RULES}
+        self.fields |= {path: ProseField(required=False) for path in _ANSWERS}
         self._choose("cluster", {c.name: f"{c} ({c.environment})" for c in Cluster.objects.all()})
         self._choose("owner.team", {team.name: team.name for team in teams})
         for path in REQUIRED:
@@ -82,12 +83,12 @@ class DefinitionForm(forms.Form):
             return _stated(self.initial.get("start", {}) | shown)
         self.is_valid()
         typed, start = self.cleaned_data, self.cleaned_data.get("start", {})
-        settings = {path: value for path, value in start.items() if path.startswith("answers.")}
+        settings = {path: value for path, value in start.items() if path in _ANSWERS}
         for path in self.fields:
             if path in LABELS:
                 is_kept = path in start and self._is_untouched(path, start)
                 settings[path] = start[path] if is_kept else typed.get(path)
-            elif path.startswith("answers.") and path in self.data and path in typed:
+            elif path in _ANSWERS and path in self.data and path in typed:
                 settings[path] = typed[path].replace("\r\n", "\n")
         if self._is_untouched("ackMode", start):
             settings |= {path: start.get(path) for path in ("ackMode", "autoCommit")}

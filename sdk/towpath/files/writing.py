@@ -1,6 +1,7 @@
 """Definitions as our YAML, and the JSON Schema of that file."""
 
 import io
+import json
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -16,7 +17,10 @@ def to_yaml(*definitions: Definition) -> str:
     yaml, stream = YAML(), io.StringIO()
     yaml.width = 4096
     yaml.indent(sequence=4, offset=2)
-    yaml.dump({ROOT[0]: {ROOT[1]: {d.name: _stated(d) for d in definitions}}}, stream)
+    consumers = {definition.name: _stated(definition) for definition in definitions}
+    # Unless it is escaped, U+0085 reads back as a space.
+    yaml.allow_unicode = "\x85" not in json.dumps(consumers, ensure_ascii=False)
+    yaml.dump({ROOT[0]: {ROOT[1]: consumers}}, stream)
     return stream.getvalue()
 
 

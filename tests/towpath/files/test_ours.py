@@ -7,7 +7,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 from click.testing import CliRunner
-from hypothesis import assume, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
@@ -170,6 +170,7 @@ SETTINGS = st.fixed_dictionaries(
 
 
 @given(SETTINGS)
+@example({"name": "c", "topics": ["t"], "groupId": "g", "description": "a\x85b"})
 def test_an_export_imports_to_the_same_definition_and_fits_the_schema(settings):
     if settings.get("client"):
         settings["mode"] = "observed"
