@@ -123,7 +123,7 @@ kafkaConsumer:
       concurrency: 4
       <<: *reviewed
 
-    # It also reads shop.stock, which is drift.
+    # It also reads shop.stock, which is drift. Its client's auto commit needs a waiver.
     search-indexer:
       description: Ranks the site's search results by what sells.
       mode: observed
@@ -132,7 +132,6 @@ kafkaConsumer:
       groupId: search-indexer
       owner: *storefront
       effect: none
-      lossTolerable: true
       ordering: { scope: none }
       <<: *reviewed
 

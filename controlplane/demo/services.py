@@ -1,11 +1,13 @@
 """Registers the shop's consumers. One that is registered is left as people have changed it."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from importlib import resources
 from typing import Any
 
 from ruamel.yaml import YAML
 
+from controlplane.demo.client import Client
 from controlplane.demo.company import Company
 
 
@@ -17,6 +19,8 @@ class Service:
     instances: int = 1
     approved: bool = True
     has_database: bool = False
+    waiver: tuple[str, str] | None = None
+    """A rule, and why it may wait."""
 
 
 SERVICES = (
@@ -30,7 +34,11 @@ SERVICES = (
     Service(
         "order-emails", "Takes mail out of checkout.", "storefront:order_emails", approved=False
     ),
-    Service("search-indexer", "Has run for years. Now it has an owner."),
+    Service(
+        "search-indexer",
+        "Has run for years. Now it has an owner.",
+        waiver=("auto-commit", "The nightly rebuild repairs the index until the rewrite."),
+    ),
     Service("loyalty-points", "For the spring campaign.", approved=False),
 )
 
@@ -45,7 +53,15 @@ def register(company: Company) -> None:
         )
         approval = consumer["approval"]
         if service.approved and consumer["latest_revision"] == 1 and approval["state"] == "pending":
+            if service.waiver:
+                approval = _waive(owner, service.name, *service.waiver)["approval"]
             reviewer.post(f"approvals/{approval['id']}/approve/", digest=approval["digest"])
+
+
+def _waive(owner: Client, name: str, rule: str, reason: str) -> Any:
+    [revision] = owner.each("revisions/", consumer=name)
+    until = (datetime.now(UTC) + timedelta(days=60)).isoformat()
+    return owner.post("waivers/", revision=revision["id"], rule=rule, reason=reason, until=until)
 
 
 def _definitions() -> dict[str, Any]:

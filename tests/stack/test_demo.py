@@ -48,6 +48,9 @@ def test_the_demo_shows_each_trouble_and_a_second_start_adds_nothing(towpath_ser
     failures = on_call.each("dead-letters/", consumer="invoice-writer")
     assert len({letter["error_class"] for letter in failures}) == 3
 
+    [waiver] = on_call.each("waivers/")
+    assert (waiver["consumer"], waiver["approval"]["state"]) == ("search-indexer", "approved")
+
     def unowned():
         return {g["name"]: len(g["retry_groups"]) for g in on_call.each("groups/", unowned="true")}
 
