@@ -1,7 +1,13 @@
 """What Towpath may read for a consumer, and what it must hide. Naming a topic is no way to read
 it, and proposing a revision is no way to lift a mask."""
 
+from collections import defaultdict
+from collections.abc import Collection
+
+from django.db.models import F, Q
+
 from consumers.registry.models import Claim, Consumer, Revision
+from controlplane.approvals.models import Approval
 from controlplane.clusters.models import Cluster
 from towpath.definition import Definition
 
@@ -19,7 +25,7 @@ def cleared_topics(consumer: Consumer) -> set[str]:
 def dead_letter_readers(cluster: Cluster) -> dict[str, Consumer]:
     """Each dead-letter topic that is read, and for whom. A shared one is read only for the first
     consumer to name it: otherwise a team could join another's topic to see its payloads."""
-    claims = Claim.objects.filter(cluster=cluster, kind=Claim.Kind.TOPIC, consumer__retired_at=None)
+    claims = Claim.objects.filter(cluster=cluster, kind=Claim.Kind.TOPIC)
     first = dict(claims.order_by("-pk").values_list("name", "consumer_id"))
     consumers = cluster.consumers.select_related("approved", "latest__approval")
     return {
@@ -29,6 +35,21 @@ def dead_letter_readers(cluster: Cluster) -> dict[str, Consumer]:
         and first.get(topic) == consumer.pk
         and topic in cleared_topics(consumer)
     }
+
+
+def masking_consumers(topics: Collection[str]) -> dict[tuple[int, str], set[Consumer]]:
+    """By cluster and topic, those with masks whose dead letters it may hold. They stay there when
+    a consumer moves to another topic, or retires and leaves this one to the next."""
+    stems = [topic.removesuffix(".dlt") for topic in topics]
+    revisions = Revision.objects.exclude(consumer__masks=[]).filter(
+        Q(approval__state=Approval.State.APPROVED) | Q(consumer__latest=F("pk")),
+        Q(data__errorHandling__dltTopic__in=list(topics)) | Q(consumer__name__in=stems),
+    )
+    found = defaultdict(set)
+    for revision in revisions.select_related("consumer"):
+        if topic := revision.definition.dead_letter_topic:
+            found[revision.consumer.cluster_id, topic].add(revision.consumer)
+    return found
 
 
 def follow(consumer: Consumer) -> None:
@@ -46,14 +67,21 @@ def lifted_masks(consumer: Consumer, revision: Revision) -> list[str]:
 
 
 def _vouched(consumer: Consumer, latest: Revision) -> set[str]:
-    """An admin who changes something else does not vouch for the topics that were there."""
-    named = _named(latest.definition)
+    """An admin who changes something else does not vouch for the topics that were there. Nor does
+    one who names a source vouch for it as a dead-letter topic, all of which would be shown."""
+    uses = _uses(latest.definition)
     before = consumer.revisions.filter(number=latest.number - 1).first()
-    stood = before and before.approval.is_pending
-    kept = named.intersection(consumer.vouched_topics if stood else ())
+    earlier = _uses(before.definition) if before else set()
+    vouched = consumer.vouched_topics if before and before.approval.is_pending else []
+    kept = {topic for topic, _ in uses & earlier if topic in vouched}
     if not latest.approval.requested_by.is_admin:
         return kept
-    return kept | (named - _named(before.definition) if before else named)
+    return kept | {topic for topic, _ in uses - earlier}
+
+
+def _uses(definition: Definition) -> set[tuple[str, bool]]:
+    """Each topic, and whether it is the one for dead letters."""
+    return {(topic, topic == definition.dead_letter_topic) for topic in _named(definition)}
 
 
 def _named(definition: Definition) -> set[str]:

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import msgspec
@@ -20,6 +21,8 @@ MAX_BYTES = 256 * 1024
 _MAX_VALUES = 200
 _SHORT = 4
 _HEADER = "header:"
+_NOISE = re.compile(r"^\$(?!\w)|\[\*\]")
+_STEP = re.compile(r"""[^./\[\]'"]+""")
 _DOCUMENT = re.compile(r'[\s\[]*\{\s*"')
 
 # A fraction keeps its digits.
@@ -35,9 +38,10 @@ class Masked:
 
     def __init__(self, record: Record, masks: Collection[str]) -> None:
         self._record = record
-        self._headers = {m[len(_HEADER) :].strip().lower() for m in masks if m.startswith(_HEADER)}
-        paths = (mask for mask in masks if not mask.startswith(_HEADER))
-        self._paths = tuple("." + path.lower().removeprefix("$.") for path in paths)
+        masks = [mask.lower() for mask in masks]
+        self._headers = {m[len(_HEADER) :].strip() for m in masks if m.startswith(_HEADER)}
+        paths = [mask for mask in masks if not mask.startswith(_HEADER)]
+        self._paths = tuple({ending for path in paths for ending in (f".{path}", _ending(path))})
         self._values = {
             value.decode(errors="replace")
             for name, value in record.headers
@@ -102,6 +106,18 @@ class Masked:
             return [self._scrub(item) for item in node]
         text = next(_leaves(node), MASK)
         return node if text == MASK or (clean := self.text(text)) == text else clean
+
+
+def _ending(path: str) -> str:
+    """People write JSONPath and JSON Pointer too, and a mask that matches nothing is a leak. An
+    index stands for every item, and what leads up to a wildcard for anything."""
+    if not path.strip("$.*"):
+        return ""  # The whole payload.
+    steps = [step for step in _STEP.findall(_NOISE.sub(".", path)) if not step.isdigit()]
+    while steps and not steps[-1].strip("*"):
+        steps.pop()
+    plain = takewhile(lambda step: step.strip("*"), reversed(steps))
+    return "".join(f".{step}" for step in reversed(list(plain))) or f".{path}"
 
 
 def _document(record: Record) -> Any:

@@ -54,3 +54,9 @@ def test_observed_consumers_share_a_topic_but_joining_one_does_not_read_it(world
     world.register(name="managed")
     with pytest.raises(ValidationError, match="already uses"):
         world.register(**observed("managed.dlt"))
+
+
+def test_a_source_that_an_admin_named_cannot_be_turned_into_the_dead_letter_topic(world):
+    consumer = world.register(actor=world.admin, topics=["salaries"], **observed("failures"))
+    world.revise(consumer, topics=["orders"], **observed("salaries"))
+    assert read(world) == {}
