@@ -8,11 +8,15 @@ from django.db.models import F
 from django.utils import timezone
 
 from consumers import clearance, drift
-from consumers.conditions import KINDS, Look
+from consumers.conditions import CHECKS, DIAGNOSED, RATES_OVER, Look
+from consumers.diagnosis.current import diagnosis_of
 from consumers.registry.filters import CONSUMERS
 from consumers.registry.models import Consumer
 from consumers.status import with_readings
+from consumers.telemetry.history import totals
 from consumers.timeline import TimelineEvent
+from controlplane.accounts.models import Team
+from controlplane.alerts.deliveries import announce
 from controlplane.alerts.firing import Changes, Condition, reconcile
 from controlplane.clusters.models import Topic
 from controlplane.watcher import Duty
@@ -35,15 +39,19 @@ class Monitor(Duty):
         looks = self._looks(list(with_readings(consumers)))
         for look in looks:
             _count_unread(look)
+        teams = {team.name: team for team in Team.objects.all()}
+        conditions = [condition for look in looks for condition in _conditions(look, teams)]
         with transaction.atomic():
-            _note(reconcile(self.cluster, KINDS, _conditions(looks)))
+            _note(reconcile(self.cluster, CHECKS, conditions))
+            announce()
 
     def _looks(self, consumers: list[Consumer]) -> list[Look]:
         readers = set(clearance.dead_letter_readers(self.cluster).values())
         unread = {c: c.definition.dead_letter_topic or "" for c in consumers if c not in readers}
         rows = Topic.objects.filter(cluster=self.cluster, name__in=unread.values())
         topics, now = {topic.name: topic for topic in rows}, timezone.now()
-        return [Look(consumer, now, topics.get(unread.get(consumer, ""))) for consumer in consumers]
+        work = totals(consumers, now - RATES_OVER)
+        return [Look(c, now, topics.get(unread.get(c, "")), work.get(c.pk)) for c in consumers]
 
 
 def _count_unread(look: Look) -> None:
@@ -53,19 +61,25 @@ def _count_unread(look: Look) -> None:
         Consumer.objects.filter(pk=look.consumer.pk).update(unread_dead_letters=records)
 
 
-def _conditions(looks: list[Look]) -> Iterator[Condition]:
-    for look in looks:
-        consumer = look.consumer
-        for kind, check in KINDS.items():
-            for summary, key in check(look):
-                yield Condition(
-                    kind=kind,
-                    key=key,
-                    subject=consumer,
-                    consumer=consumer.name,
-                    team=consumer.team,
-                    summary=summary,
-                )
+def _conditions(look: Look, teams: dict[str, Team]) -> Iterator[Condition]:
+    consumer, definition = look.consumer, look.consumer.definition
+    triage = teams.get(definition.error_handling.dlt_owner or "") if consumer.approved else None
+    diagnosis = diagnosis_of(consumer)
+    for kind, check in CHECKS.items():
+        cause = diagnosis if kind in DIAGNOSED else None
+        for summary, key, next_step, person in check(look):
+            yield Condition(
+                kind=kind,
+                key=key,
+                subject=consumer,
+                consumer=consumer.name,
+                team=triage if triage and kind == "dead-letters" else consumer.team,
+                person=person,
+                summary=summary,
+                diagnosis=cause.sentence if cause and cause.sentence != summary else "",
+                next_step=next_step or (cause.next_step if cause else ""),
+                runbook=definition.owner.runbook or "",
+            )
 
 
 def _note(changes: Changes) -> None:

@@ -43,8 +43,12 @@ WEBHOOK = Service("Webhook", "https://example.com/hook", ())
 SERVICES = (SLACK, PAGERDUTY, EMAIL, WEBHOOK)
 
 _SCHEMES = {
-    "slack": SLACK, "pagerduty": PAGERDUTY,
-    "mailto": EMAIL, "mailtos": EMAIL, "json": WEBHOOK, "jsons": WEBHOOK,
+    "slack": SLACK,
+    "pagerduty": PAGERDUTY,
+    "mailto": EMAIL,
+    "mailtos": EMAIL,
+    "json": WEBHOOK,
+    "jsons": WEBHOOK,
 }
 _HEADER_OR_PARAMETER = re.compile(r"\+(?!host$)[a-z0-9-]+|-.+")
 _SLACK_WOULD_LINK = re.compile(r"(?<=:)(?=//)|(?<=www)(?=\.)|(?<=[@#])(?=\w)", re.IGNORECASE)
@@ -52,15 +56,14 @@ _SLACK_WOULD_LINK = re.compile(r"(?<=:)(?=//)|(?<=www)(?=\.)|(?<=[@#])(?=\w)", r
 _statuses: ContextVar[list[str]] = ContextVar("statuses")
 
 
-class _StatusReader(logging.Handler):
-    """Takes the HTTP status from Apprise's warnings, and drops the rest, which names addresses."""
+def _keep_only_status(record: logging.LogRecord) -> bool:
+    """Apprise's log names addresses, so none of it is written. It alone has the HTTP status."""
+    _statuses.get([]).extend(re.findall(r"error=(\d{3})\.$", record.getMessage()))
+    return False
 
-    def emit(self, record: logging.LogRecord) -> None:
-        _statuses.get([]).extend(re.findall(r"error=(\d{3})\.$", record.getMessage()))
 
-
-logging.getLogger("apprise").addHandler(_StatusReader(logging.WARNING))
-logging.getLogger("apprise").propagate = False
+logging.getLogger("apprise").addFilter(_keep_only_status)
+logging.getLogger("apprise").setLevel(logging.WARNING)
 logging.getLogger("urllib3").setLevel(logging.ERROR)  # Its warnings quote whole URLs.
 
 

@@ -18,8 +18,9 @@ class Kind:
 KINDS = {
     "lag-age": Kind("Behind", fires_after=30, resolves_after=120),
     "no-progress": Kind("No progress", fires_after=30, resolves_after=120),
-    "no-members": Kind("No live members", fires_after=180),
-    "rebalance-storm": Kind("Rebalance storm", fires_after=360, resolves_after=120),
+    "no-members": Kind("No live members", fires_after=120),
+    # Rebalances count for five minutes, so this lets a rollout of five more pass.
+    "rebalance-storm": Kind("Rebalance storm", fires_after=600, resolves_after=120),
     "commit-failures": Kind("Commits fail", fires_after=120, resolves_after=120),
     "retry-storm": Kind("Retry storm", fires_after=120, resolves_after=120),
     "breaker-open": Kind("Breaker open", fires_after=60, resolves_after=120),

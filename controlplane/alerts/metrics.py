@@ -11,13 +11,14 @@ from controlplane.metrics import gauge
 
 
 def collect() -> Iterator[GaugeMetricFamily]:
-    labels = ("cluster", "consumer", "team", "kind", "key", "state")
+    labels = ("cluster", "consumer", "team", "kind", "key", "urgent", "state")
     firing = gauge("alert_firing", "1 for each alert that has not resolved.", *labels)
     rows = Alert.objects.filter(resolved_at=None).select_related("team", "cluster")
     for alert in rows.defer("cluster__topics"):
         about = [alert.cluster.name, alert.consumer, str(alert.team or ""), alert.kind, alert.key]
         answered = "acknowledged" if alert.acknowledged_at else "unanswered"
-        firing.add_metric([*about, "silenced" if alert.is_silenced else answered], 1)
+        state = "silenced" if alert.is_silenced else answered
+        firing.add_metric([*about, str(alert.nature.is_urgent).lower(), state], 1)
     yield firing
 
     quiet = gauge("watcher_quiet_duties", "Duties of the watcher that are overdue.", "cluster")

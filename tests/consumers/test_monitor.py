@@ -1,4 +1,4 @@
-"""Drift and alerts."""
+"""Drift and dead letters, as the monitor finds them."""
 
 from contextlib import closing
 from datetime import timedelta
@@ -13,7 +13,6 @@ from consumers.models import Activity, Consumer, Group
 from consumers.monitor import Monitor
 from controlplane.alerts.models import Alert
 from tests.consumers.test_evidence import handler_times
-from tests.consumers.test_pauses import pause
 from tests.dlq.letters import ingest
 from tests.support import until
 
@@ -73,32 +72,6 @@ def test_a_member_that_reads_an_undeclared_topic_is_drift(kafka_world, kafka):
         until(lambda: member.poll(0.1) or sampler.step() or Group.objects.get().assigned_topics)
     assert alerts(world) == [("drift", "declared-topics", "firing")]
     assert extra in Alert.objects.get().summary
-
-
-def test_old_lag_fires_once_holds_while_unknown_and_fires_anew_when_it_returns(world):
-    consumer, firing, resolved = (
-        world.register(),
-        ("lag-age", "", "firing"),
-        ("lag-age", "", "resolved"),
-    )
-    for seconds, age, expected in [
-        (400, 60, []),
-        (400, 0, [firing]),
-        (500, 0, [firing]),
-        (1, 60, [firing]),
-        (1, 0, [resolved]),
-        (400, 0, [resolved, firing]),
-    ]:
-        world.observe(consumer, waiting(seconds), age)
-        assert alerts(world) == expected
-    assert len(world.api(world.viewer).get("/api/v1/alerts/?state=firing").json()["results"]) == 1
-
-
-def test_the_lag_of_a_paused_consumer_raises_nothing(world):
-    consumer = world.approved()
-    pause(world, consumer)
-    world.observe(consumer, waiting(400))
-    assert alerts(world) == []
 
 
 def test_new_dead_letters_alert_for_a_while_unless_the_definition_says_not_to(kafka_world, kafka):
