@@ -17,11 +17,11 @@ register.filter("count", wording.count)
 register.filter("span", wording.span)
 
 _TONES = {
-    "bad": "retrying blocked blocking down failed failed-again firing held overdue unreachable",
+    "bad": "at-risk retrying blocked blocking down failed failed-again firing held overdue unreachable",
     "warn": "asked behind failing open pausing sent-back silent unconfirmed unknown warning "
-    "outdated parked self-approved drifted unsteady",
+    "outdated parked self-approved resuming drifted unsteady",
     "busy": "in-effect in-replay in-review paused pending sending sent starting waiting",
-    "good": "delivered active applied approved duplicate healthy passed reachable resolved running",
+    "good": "safe delivered active applied approved duplicate healthy passed reachable resolved running",
 }
 _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.split()}
 

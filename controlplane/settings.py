@@ -34,7 +34,9 @@ TOWPATH_WATCHER_DUTIES = [
     "consumers.lag.census.Census",
     "consumers.diagnosis.learning.Learner",
     "consumers.monitor.Monitor",
+    "consumers.pauses.timer.Timer",
     "dlq.ingest.Ingest",
+    "dlq.blocking.fetching.Fetcher",
 ]
 TOWPATH_REPORT_READERS = ["dlq.replay.outcomes.record_outcomes"]
 TOWPATH_COLLECTORS = [

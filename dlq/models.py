@@ -9,6 +9,7 @@ from django.urls import reverse
 from consumers.models import Consumer
 from controlplane.approvals.models import Approval
 from controlplane.jobs.models import Job
+from dlq.blocking.models import BlockingRecord as BlockingRecord
 from dlq.formats import Failure, read_failure
 from dlq.records import Glance, Record
 

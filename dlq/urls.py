@@ -2,14 +2,26 @@ from django.urls import path
 
 from dlq import views
 from dlq.api import DeadLetters
+from dlq.blocking.api import BlockingRecords
+from dlq.blocking.views import blocking_record
 from dlq.replay import views as replays
 from dlq.replay.api import ReplayItems, Replays
 
-api = {"dead-letters": DeadLetters, "replays": Replays, "replay-items": ReplayItems}
+api = {
+    "dead-letters": DeadLetters,
+    "replays": Replays,
+    "replay-items": ReplayItems,
+    "blocking-records": BlockingRecords,
+}
 
 urlpatterns = [
     path("dead-letters/", views.dead_letters, name="dead-letters"),
     path("dead-letters/<int:pk>/", views.dead_letter, name="dead-letter"),
+    path(
+        "consumers/<name>/skip/<topic>/<int:partition>/<int:offset>/record/",
+        blocking_record,
+        name="blocking-record",
+    ),
     path("replays/", replays.replays, name="replays"),
     path("replays/ask/", replays.ask, name="ask-replay"),
     path("replays/<int:pk>/", replays.replay, name="replay"),

@@ -44,13 +44,13 @@ def dead_letter(request: HttpRequest, pk: int) -> HttpResponse:
         "items": letter.replay_items.select_related("replay").order_by("-pk"),
         "hidden": hidden,
         "is_pointer": letter.failure.stamp.not_copied == "all",
-        "content": (content := content_of(actor, letter)) and _shown(content),
+        "content": (content := content_of(actor, letter)) and shown_content(content),
         "replay_refusal": _unfit(letter) or plans.refusal(actor, letter.consumer),
     }
     return render(request, "dlq/detail.html", context)
 
 
-def _shown(content: Content) -> dict[str, object]:
+def shown_content(content: Content) -> dict[str, object]:
     headers = content.own_headers
     return {
         "message": (content.error_message or "")[:MAX_SHOWN_BYTES],

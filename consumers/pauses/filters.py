@@ -5,7 +5,7 @@ from consumers.pauses.models import Pause
 from consumers.registry.filters import OfConsumerFilter
 
 PAUSES = Pause.objects.select_related("owner", "asked_by", "ended_by").prefetch_related(
-    "consumer__cluster", "consumer__group", "consumer__team"
+    "consumer__cluster", "consumer__approved", "consumer__group", "consumer__team"
 )
 
 

@@ -29,9 +29,9 @@ class RevisionSubject(Subject):
     def obstacle(self) -> str | None:
         if blocking := self.row.review.blocking:
             return f"The review has {count(len(blocking), 'blocking item')}: fix or waive each."
-        paused = self.row.consumer.pauses.filter(ended_at=None)
-        if not self.row.definition.is_managed and paused.exists():
-            return "Resume it first: Towpath cannot tell an observed consumer to resume."
+        is_managed = self.row.definition.is_managed
+        if self.row.consumer.pauses.filter(ended_at=None, is_made_elsewhere=is_managed).exists():
+            return "Resume it first: a pause does not carry over between managed and observed."
         return None
 
     def on_approved(self) -> None:

@@ -1,1 +1,1 @@
-"""Skips: the way past a record that stops its partition, or a gap that parks its key."""
+"""Skips: the way past a record that holds its partition up, or a gap that parks its key."""

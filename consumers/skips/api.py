@@ -34,6 +34,7 @@ class Skips(Resource[Skip]):
 
     @extend_schema(request=NewSkip)
     def create(self, request: Request) -> Response:
-        """For the record of a `gap` or `stopped` problem. Events that it waits for are given up.
-        One that has failed gets one more try, then goes to the dead-letter topic."""
+        """For the record of a `stopped`, `retrying`, `stuck` or `gap` problem. One that has failed
+        gets one more try, then goes to the dead-letter topic; one whose handler hangs goes there
+        at once. At a gap, the events that it waits for are given up."""
         return self.show(services.skip(actor=self.actor, **NewSkip.read(request)), 201)

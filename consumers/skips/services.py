@@ -19,12 +19,15 @@ def trouble_at(consumer: Consumer, topic: str, partition: int, offset: int) -> T
 
 def obstacle(consumer: Consumer, topic: str, partition: int, offset: int) -> str | None:
     """Why nobody can skip this record."""
+    trouble = trouble_at(consumer, topic, partition, offset)
     open_skips = consumer.skips.filter(passed_at=None)
+    if trouble and trouble.problem.kind == "stuck":
+        open_skips = open_skips.filter(kind="stuck")  # An earlier skip's last try may hang.
     if earlier := open_skips.filter(topic=topic, partition=partition, offset=offset).first():
         waiting = consumer.publish_obstacle or ""
         return f"{earlier.asked_by} has asked to skip this record. {waiting}".strip()
-    if not trouble_at(consumer, topic, partition, offset):
-        return "No running instance is stopped or parked at this record."
+    if not trouble:
+        return "No running instance is held up by this record."
     return None
 
 
@@ -36,17 +39,22 @@ def skip(
     require(actor, Permission.OPERATE, consumer.team)
     if problem := obstacle(consumer, topic, partition, offset):
         raise Conflict(problem)
+    trouble = trouble_at(consumer, topic, partition, offset)
+    assert trouble, "there is no obstacle"
     control.announce(consumer)
-    made = consumer.skips.create(
-        topic=topic,
-        partition=partition,
-        offset=offset,
-        reason=reason,
-        asked_by=actor,
-        control_version=consumer.control_version,
+    terms = {
+        "kind": trouble.problem.kind,
+        "reason": reason,
+        "asked_by": actor,
+        "asked_at": timezone.now(),
+        "control_version": consumer.control_version,
+    }
+    made, _ = consumer.skips.update_or_create(
+        defaults=terms, topic=topic, partition=partition, offset=offset, passed_at=None
     )
     timeline.note(consumer, "skip", f"{actor} asked to skip {made.place}: {reason}")
-    chain.append(actor, "skip.asked", made, consumer=consumer.name, reason=reason)
+    details = {"problem": made.kind}
+    chain.append(actor, "skip.asked", made, consumer=consumer.name, reason=reason, details=details)
     return made
 
 

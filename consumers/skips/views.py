@@ -23,11 +23,15 @@ def skip(request: HttpRequest, name: str, **place: Any) -> HttpResponse:
             services.skip(actor=actor_of(request), consumer=consumer, **place, **form.cleaned_data)
             return redirect(consumer)
     trouble = services.trouble_at(consumer, **place)
+    kind, address = trouble and trouble.problem.kind, (place["topic"], place["partition"])
+    is_sequenced = bool(consumer.definition.ordering.sequence_field)
     context |= place | {
         "form": form,
         "trouble": trouble,
-        "what": "gap" if trouble and trouble.problem.kind == "gap" else "record",
-        "is_sequenced": bool(consumer.definition.ordering.sequence_field),
+        "what": "gap" if kind == "gap" else "record",
+        "is_sequenced": is_sequenced,
+        "may_be_gap": is_sequenced and kind in ("gap", "stopped"),
+        "is_paused": any(pause.covers(*address) for pause in consumer.pauses.all()),
         "refusal": services.obstacle(consumer, **place) or context["operate_refusal"],
     }
     return render(request, "consumers/skip_form.html", context)

@@ -7,8 +7,8 @@ from consumers.registry.models import Consumer
 from towpath.wire.report import Problem
 
 _KINDS = (
-    *("stopped", "out-of-range", "unwritable", "kafka", "commits", "outage", "stuck", "fetch"),
-    *("revision", "gap"),
+    *("stopped", "out-of-range", "unwritable", "kafka", "commits", "outage", "stuck", "retrying"),
+    *("fetch", "revision", "gap"),
 )
 """In order of urgency: first those that never pass by themselves. A newer runtime's come before."""
 

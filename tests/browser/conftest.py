@@ -1,5 +1,6 @@
 import json
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -24,7 +25,7 @@ class Service:
             "SERVICE_FOLDER": str(self._folder),
         }
         command = [*PYTHON, "towpath", "run", "service:consumer"]
-        self._launcher.start("Service", command, env=environment, cwd=Path(__file__).parent)
+        return self._launcher.start("Service", command, env=environment, cwd=Path(__file__).parent)
 
     def send(self, order, amount=1):
         value = json.dumps({"order": order, "amount": amount})
@@ -40,6 +41,9 @@ class Service:
 
     def has_handled(self, order):
         return (self._folder / f"handled-{order}").exists()
+
+    def handled_at(self, order):
+        return datetime.fromtimestamp((self._folder / f"handled-{order}").stat().st_mtime, UTC)
 
 
 @pytest.fixture

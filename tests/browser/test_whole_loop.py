@@ -102,7 +102,7 @@ def test_the_whole_loop_in_a_browser(page, product, service):
     follow(page, "Pause")
     page.get_by_label("Reason").fill("Ledger migration")
     page.get_by_label("Resume plan").fill("When the migration ends")
-    press(page, "Pause consumer")
+    press(page, "Pause")
     expect(main).to_contain_text("In effect on 1 of 1 instance")
     service.send("held")
     expect(page.locator(".figures")).to_contain_text(re.compile(r"Oldest has waited\s*[1-9]"))

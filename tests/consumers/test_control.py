@@ -45,8 +45,10 @@ def test_what_was_approved_is_what_runs_only_it_reaches_the_control_topic(world,
 def test_the_control_record_holds_only_what_differs_from_the_defaults(world):
     consumer = world.approved(errorHandling={"maxAttempts": 5, "backoffMs": 1000})
     published = control.record_of(consumer).definition
-    assert published == world.data(name=consumer.name, errorHandling={"maxAttempts": 5})
-    assert Definition.model_validate(published) == consumer.definition
+    stated = world.data(name=consumer.name, errorHandling={"maxAttempts": 5})
+    owner = {"owner": stated.pop("owner")}
+    assert published == stated
+    assert Definition.model_validate(published | owner) == consumer.definition
     assert consumer.approved.data["errorHandling"]["backoffMs"] == 1000
 
 

@@ -135,9 +135,9 @@ def test_the_page_leads_from_a_stop_to_its_skip_and_says_who_may_not(world):
     assert consumer.skips.get().reason == "Junk"
 
 
-def test_only_an_operator_skips_only_a_stopped_record_once_and_with_a_reason(world):
+def test_only_an_operator_skips_only_a_blocking_record_once_and_with_a_reason(world):
     consumer = running(
-        world, problem("stopped", **PLACE), problem("stuck", **PLACE | {"offset": 8})
+        world, problem("stopped", **PLACE), problem("unwritable", **PLACE | {"offset": 8})
     )
     for user in (world.viewer, world.outsider, world.auditor):
         assert skip(world, consumer, user).status_code == 403
@@ -145,3 +145,14 @@ def test_only_an_operator_skips_only_a_stopped_record_once_and_with_a_reason(wor
         assert skip(world, consumer, offset=offset).status_code == 409
     assert skip(world, consumer, reason=" ").status_code == 400
     assert [skip(world, consumer).status_code for _ in range(2)] == [201, 409]
+
+
+def test_a_record_whose_last_try_hangs_can_be_skipped_again_without_a_try(world):
+    consumer = running(world, problem("retrying", **PLACE))
+    assert skip(world, consumer).status_code == 201
+    assert record_of(Consumer.objects.get()).skips == (Skip(**PLACE),)
+    world.report(consumer, 2, problems=[problem("retrying", **PLACE), problem("stuck", **PLACE)])
+    page = world.browser(world.on_call).get(f"/consumers/{consumer}/skip/orders/0/5/").text
+    assert "The call that hangs cannot be stopped." in page
+    assert [skip(world, consumer).status_code for _ in range(2)] == [201, 409]
+    assert record_of(Consumer.objects.get()).skips == (Skip(**PLACE, hangs=True),)

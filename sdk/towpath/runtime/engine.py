@@ -12,13 +12,15 @@ from confluent_kafka import Message
 
 from towpath.definition import Definition
 from towpath.runtime.accounting import Accounting, describe
+from towpath.runtime.blockers import Blockers
 from towpath.runtime.breaker import Breaker
 from towpath.runtime.clock import Clock
 from towpath.runtime.copies import Parcel
+from towpath.runtime.hangs import Abandoned, abandon
 from towpath.runtime.pace import JOB_SECONDS, RateLimit
 from towpath.runtime.pipeline import Pipeline
 from towpath.runtime.problems import Problems
-from towpath.runtime.record import Record, Source
+from towpath.runtime.record import Place, Record, Source
 from towpath.runtime.result import Failure, Result
 from towpath.runtime.routing import Crowded, Slots
 from towpath.runtime.scheduler import Job, Partition, Scheduler
@@ -58,7 +60,9 @@ class Engine:
         rate = definition.limits.records_per_second
         self._rate = RateLimit(rate, clock.now()) if rate else None
         self._crowded: dict[Slots, deque[Job]] = {}
+        self._blockers = Blockers(problems, definition.limits.stuck_after_seconds)
         self.skips: frozenset[Skip] = frozenset()
+        self._skipped: frozenset[Place] = frozenset()
         self.dead_rows: set[int] = set()
         """Parked records that have been dead-lettered, until the keeper has removed them."""
         self.gauges: dict[str, float] = {}
@@ -73,6 +77,7 @@ class Engine:
         self.hold(partition, "revoked")
         with self.lock:
             self.scheduler.remove(partition)
+            self._blockers.remove(partition)
         self._problems.clear_at(partition.source.address)
 
     def admit(self, partition: Partition, messages: Sequence["Message[Any, Any]"]) -> None:
@@ -113,6 +118,8 @@ class Engine:
     def skip(self, skips: Iterable[Skip]) -> None:
         with self.lock:
             before, self.skips = self.skips, frozenset(skips)
+            self._skipped = frozenset(skip.place for skip in self.skips)
+            self._pipeline.hung = frozenset(skip.place for skip in self.skips if skip.hangs)
             for skip in self.skips - before:
                 if partition := self.scheduler.partitions.get((skip.topic, skip.partition)):
                     self.scheduler.wake_early(partition, skip.offset)
@@ -124,6 +131,7 @@ class Engine:
             self.scheduler.wake_due(now)
             self._watch_jobs(now)
             self._watch_breaker(now)
+            self._blockers.report(now)
             for job in self._start_jobs(now):
                 self._submit(self._work(job))
             return self.scheduler.next_wake - now
@@ -140,8 +148,13 @@ class Engine:
 
     async def _work(self, job: Job | None) -> None:
         while job:
-            result = await self._pipeline.run(job.records, job.cursor)
+            try:
+                result = await self._pipeline.run(job.records, job.cursor)
+            except Abandoned:
+                return
             with self.lock:
+                if job not in self.scheduler.running:
+                    return  # It was abandoned after its handler had returned.
                 now = self._clock.now()
                 self._finish(job, result, now)
                 waited_for = job.partition.window or job.partition.holds
@@ -190,6 +203,7 @@ class Engine:
             return
         partition.outputs += result.outputs
         self.scheduler.settle(partition, result.done)
+        self._blockers.forget(partition, result.done)
         unrun, kept = [], []
         if len(result.done) != len(job.records) or result.failures or job.recalled:
             reached = {*result.done, *(failure.record for failure in result.failures)}
@@ -210,9 +224,13 @@ class Engine:
             return again.records
         kept, wait = [], 0.0
         for failure in result.failures:
-            failure.record.skipped = self._is_skipped(failure.record)
+            failure.record.skipped = failure.record.coordinates in self._skipped
             verdict = self._judge(failure, now, together=result.together)
             self._accounting.failed(job, failure, verdict)
+            if isinstance(verdict, Wait):
+                self._blockers.waits(partition, failure)
+            else:
+                self._blockers.forget(partition, [failure.record])
             match verdict:
                 case Wait(seconds) | Stop(seconds):
                     kept.append(failure.record)
@@ -251,10 +269,6 @@ class Engine:
             parcel.retry_at = math.ceil((self._clock.epoch() + verdict.seconds) * 1000)
         return parcel
 
-    def _is_skipped(self, record: Record) -> bool:
-        topic, partition = record.source.address
-        return Skip(topic=topic, partition=partition, offset=record.place) in self.skips
-
     def _recall(self, job: Job) -> None:
         unrun = self.scheduler.recall(job, stepwise=self._pipeline.is_stepwise)
         if self._rate:
@@ -262,6 +276,7 @@ class Engine:
 
     def _watch_jobs(self, now: float) -> None:
         """A job that overruns gives back what it has not reached, for other workers to take."""
+        hung = []
         for job in self.scheduler.running:
             age = now - job.started
             if age < _RECALL_SECONDS:
@@ -271,6 +286,23 @@ class Engine:
             if age > limit and job.records:
                 summary = f"A handler has been running for over {limit:g} s on {job.current!r}."
                 self._problems.raise_at("stuck", summary, job.current, about=job)
+                if any(record.coordinates in self._pipeline.hung for record in job.records):
+                    hung.append(job)
+        for job in hung:
+            self._abandon(job, now)
+
+    def _abandon(self, job: Job, now: float) -> None:
+        """Frees the job's worker and lanes. None of its records has settled, so all wait again."""
+        partition = job.partition
+        self._problems.clear("stuck", partition.source.address, about=job)
+        self._blockers.forget(partition, job.records)
+        self._unstop(job, kept=())
+        if job.is_probe:
+            self.breaker.probe_ended(None, now)
+        if self._pipeline.has_batches:
+            partition.suspects = len(job.records)
+        self.scheduler.finish(job, unrun=abandon(job.records))
+        self.progress.set()
 
     def _watch_breaker(self, now: float) -> None:
         if not self.scheduler.unsettled:

@@ -13,8 +13,9 @@ from towpath.payloads.codec import Codec
 from towpath.runtime.calls import Calls
 from towpath.runtime.classify import DatabaseDown, classify
 from towpath.runtime.facilities import Facilities
+from towpath.runtime.hangs import Abandoned, up_to_hung
 from towpath.runtime.outbox import Held, Outbox
-from towpath.runtime.record import Record
+from towpath.runtime.record import Place, Record
 from towpath.runtime.result import Failure, Result, halves
 from towpath.runtime.routing import Crowded, Opened, Route, Router
 from towpath.runtime.screening import Screening, identifiable
@@ -46,13 +47,16 @@ class Pipeline:
         self.has_batches = self._calls.has_batches
         self._may_repeat = definition.effect == "database"
         """Only an effect that rolls back may be run again for a neighbour's sake."""
+        self.hung: frozenset[Place] = frozenset()
+        """Records that fail without being run. The engine replaces it whole."""
 
     def is_stepwise(self) -> bool:
         """Whether each record's effect is durable before the next one starts."""
         return not (self.has_batches or self._database or self.outbox.is_used)
 
     async def run(self, records: list[Record], cursor: Iterator[Record]) -> Result:
-        """Never raises for anything that a record, a handler or the database does."""
+        """Never raises for anything that a record, a handler or the database does. It raises
+        `Abandoned` if the engine has given up on this run."""
         if self._database and not (self._may_repeat or self.has_batches):
             result = await self._in_pieces(Result(), ([record] for record in cursor))
         else:
@@ -71,6 +75,8 @@ class Pipeline:
 
     async def _attempt(self, records: list[Record], cursor: Iterator[Record]) -> Result:
         opened = self._router.open(records)
+        if self.hung:
+            opened = up_to_hung(self.hung, records, opened)
         if self._definition.needs_tables:
             opened = identifiable(self._definition, records, opened)
         if self._database and opened.routes:
@@ -88,6 +94,9 @@ class Pipeline:
     ) -> tuple[Result, Held]:
         """Gives the result, and the output of its done records."""
         result = await self._calls.run(records, cursor, opened, session)
+        if result.drawn and result.drawn[-1].is_abandoned:
+            self.outbox.take(result.drawn)
+            raise Abandoned
         if opened.error and not (result.failures or result.pieces):
             self._fail_next(cursor, opened.error, result)
         held = self.outbox.take(result.done)

@@ -19,6 +19,8 @@ from towpath.wire.headers import Headers, Stamp, without_stamp
 
 Address = tuple[str, int]
 """A topic and a partition."""
+Place = tuple[str, int, int]
+"""A topic, a partition and an offset."""
 
 _KEY_NAMESPACE = uuid.UUID("7d1f0c0e-5b1a-4c58-9c57-0b6f1f7a3e42")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -67,6 +69,8 @@ class Record(Context):
     """Whether an operator has asked for it to be got out of the way."""
     passes_gap: bool = False
     """Whether that was for a gap before it, which it may now pass."""
+    is_abandoned: bool = False
+    """Whether the call that has it was given up on."""
     headers_lost: bool = False
     session: Session | None = None
     _facts: Facts | None = None
@@ -83,6 +87,10 @@ class Record(Context):
     def place(self) -> int:
         """The offset in `source` that people know it by."""
         return self.offset if self.is_unparked else self.position
+
+    @property
+    def coordinates(self) -> Place:
+        return *self.source.address, self.place
 
     @property
     def value(self) -> bytes | None:

@@ -40,6 +40,8 @@ class Partition:
     woken: deque["Job"] = field(default_factory=deque)
     holds: set[str] = field(default_factory=set)
     """Why no job may start: a pause, a shutdown, an unwritable dead-letter topic."""
+    suspects: int = 0
+    """How many records are yet to run one at a time, after a call hung on all of them."""
     running: int = 0
     forwarding: int = 0
     """Records on their way to a retry or dead-letter topic."""
@@ -63,6 +65,8 @@ class Job:
     """The worker draws each record from here just before running it. The scheduler may drain it
     at any time to take back the rest: each step of a list's iterator is atomic."""
     recalled: bool = False
+    is_skipped: bool = False
+    """An operator waits for it, so it goes before any other of its partition."""
 
     def __post_init__(self) -> None:
         self.cursor = iter(self.records)
@@ -183,6 +187,10 @@ class Scheduler:
             most = min(most, partition.window.room)
         if partition.holds or most < 1:
             return None
+        if partition.woken and partition.woken[0].is_skipped:
+            return partition.woken.popleft()
+        if partition.suspects:
+            most = 1
         # A retry goes first, unless this is a probe: a record that has not failed tells more.
         if probe or not partition.woken:
             share = self.unsettled // (self._concurrency if self._scope != "partition" else 1)
@@ -190,6 +198,7 @@ class Scheduler:
             if partition.unparked and (records := partition.parked_lanes.take(size)):
                 return Job(partition, records)
             if not partition.stopped_at and (records := partition.lanes.take(size)):
+                partition.suspects = max(0, partition.suspects - 1)
                 return Job(partition, records)
         return partition.woken.popleft() if partition.woken else None
 
@@ -249,12 +258,17 @@ class Scheduler:
             self.reconsider(partition)
 
     def wake_early(self, partition: Partition, offset: int) -> None:
-        """Wakes the job in which that record sleeps, if there is one."""
-        for index, (_, ticket, job) in enumerate(self._sleeping):
-            if job.partition is partition and any(r.place == offset for r in job.records):
-                self._sleeping[index] = (-math.inf, ticket, job)
-                heapq.heapify(self._sleeping)
-                return
+        """Puts the job in which that record waits to be retried first, if there is one."""
+        asleep = (job for *_, job in self._sleeping if job.partition is partition)
+        waiting = itertools.chain(partition.woken, asleep)
+        job = next((j for j in waiting if any(r.place == offset for r in j.records)), None)
+        if job is None:
+            return
+        self._sleeping = [entry for entry in self._sleeping if entry[2] is not job]
+        heapq.heapify(self._sleeping)
+        partition.woken = deque([job, *(other for other in partition.woken if other is not job)])
+        job.is_skipped = True
+        self.reconsider(partition)
 
     @property
     def next_wake(self) -> float:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from towpath.definition import Definition
 from towpath.runtime.breaker import LONGEST_PROBE_SECONDS, Breaker
 from towpath.runtime.classify import DatabaseDown, class_name
+from towpath.runtime.hangs import HandlerHung
 from towpath.runtime.result import Failure
 from towpath.runtime.screening import OutOfTurn, ParkingFull
 
@@ -51,6 +52,9 @@ class Judge:
 
     def __call__(self, failure: Failure, now: float, *, together: bool) -> Verdict:
         record, route, error, kind = failure
+        if isinstance(error, HandlerHung):
+            record.failures += 1
+            return DeadLetter("stuck")
         if isinstance(error, OutOfTurn):
             if not record.skipped:
                 return Stop(_RECHECK_SECONDS)
@@ -81,10 +85,10 @@ class Judge:
             return self._give_up(failure, reason)
 
         record.failures += 1
-        if together:
-            return Wait(self._backoff(record.failures), reason)
         if skipped:
             return DeadLetter(reason)
+        if together:
+            return Wait(self._backoff(record.failures), reason)
         if kind == "permanent":
             return self._give_up(failure, reason)
         # It asks from its first failure on, while the successes around it refill the budget. By

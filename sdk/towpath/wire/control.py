@@ -38,6 +38,10 @@ class Skip(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     hangs: bool = False
     """Its handler never returned: dead-letter it, and neither wait for that call nor try again."""
 
+    @property
+    def place(self) -> tuple[str, int, int]:
+        return self.topic, self.partition, self.offset
+
 
 class ControlRecord(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     format: int = 1

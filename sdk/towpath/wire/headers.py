@@ -30,7 +30,7 @@ class Stamp(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
     event_type: str | None = None
     attempts: int | None = None
     reason: str | None = None
-    """`undecodable`, `invalid`, `rejected`, `unhandled`, `error`, or `outage`."""
+    """`undecodable`, `invalid`, `rejected`, `unhandled`, `error`, `outage`, or `stuck`."""
     error_class: str | None = None
     error_message: str | None = None
     error_traceback: str | None = None

@@ -62,7 +62,7 @@ class Problem(Part, frozen=True, kw_only=True):
 
     kind: Text
     """`stuck`, `stopped`, `gap`, `outage`, `unwritable`, `out-of-range`, `commits`, `fetch`,
-    `kafka` or `revision`."""
+    `retrying`, `kafka` or `revision`."""
     summary: Sentence
     since: Moment
     topic: Text | None = None

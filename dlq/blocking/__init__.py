@@ -1,0 +1,1 @@
+"""The records that hold consumers up, for on-call to look at before a skip."""
