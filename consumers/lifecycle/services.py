@@ -61,7 +61,7 @@ def retire(*, actor: User, consumer: Consumer, reason: str) -> Consumer:
     consumer.retired_at, consumer.retirement_reason = now, reason
     consumer.drift, consumer.unread_dead_letters = [], None
     consumer.save()
-    consumer.claims.filter(is_shared=False).delete()  # The rest keep its masks on shared topics.
+    consumer.claims.all().delete()
     pauses = consumer.pauses.filter(ended_at=None).update(ended_at=now, ended_by=actor)
     tokens = registry.tokens_of(consumer).filter(revoked_at=None).update(revoked_at=now)
     if consumer.approved:

@@ -50,7 +50,7 @@ def _claim(consumer: Consumer, kind: Claim.Kind, name: str, *, is_shared: bool) 
     with connection.cursor() as cursor:
         cursor.execute("select pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"{kind} {name}"])
     same: dict[str, Any] = {"cluster": consumer.cluster, "kind": kind, "name": name}
-    rivals = Claim.objects.filter(**same, consumer__retired_at=None).exclude(consumer=consumer)
+    rivals = Claim.objects.filter(**same).exclude(consumer=consumer)
     if rival := (rivals.filter(is_shared=False) if is_shared else rivals).first():
         raise taken(kind, name, rival.consumer)
     return consumer.claims.update_or_create(defaults={"is_shared": is_shared}, **same)[0]

@@ -6,6 +6,7 @@ import pytest
 from consumers.lifecycle.services import retire
 from controlplane.approvals.services import send_back
 from dlq.masks import Masked, Undecodable
+from dlq.models import DeadLetter
 from dlq.records import Record
 from tests.dlq.letters import ask, store
 
@@ -81,6 +82,8 @@ def test_on_a_shared_topic_every_consumers_masks_hold(world):
         ),
         ("pin", '{"data":{"PIN":1.50},"p":1.10}', '{"data":{"PIN":"[masked]"},"p":1.10}'),
         ("a", '{"a":{"b":"Köln"},"c":"in Köln"}', '{"a":"[masked]","c":"in [masked]"}'),
+        ("*", '{"a":1}', '"[masked]"'),
+        ("Header:token", '{"t":"s3cret"}', '{"t":"[masked]"}'),
         ("header:Token", '{"t":"s3cret"}', '{"t":"[masked]"}'),
     ],
 )
@@ -99,3 +102,35 @@ def test_a_value_is_masked_as_a_traceback_would_escape_it():
 def test_a_document_within_a_string_is_withheld():
     with pytest.raises(Undecodable):
         Masked(Record(None, json.dumps({"body": PAYLOAD.decode()}).encode(), []), ["card.number"])
+
+
+@pytest.mark.parametrize(
+    "mask",
+    [
+        *("cards[*].number", "cards[0].number", "cards[].number", "cards.0.number", "cards.*"),
+        *("$..number", "$.cards[*].number", "$['cards'][0]['number']", "/cards/0/number"),
+        *("*.number", "cards.*.number"),
+    ],
+)
+def test_a_mask_holds_however_people_write_a_path(mask):
+    value = json.dumps({"cards": [{"number": CARD}], "order": "o-1"}).encode()
+    shown = Masked(Record(None, value, []), [mask]).payload().decode()
+    assert (CARD in shown, "o-1" in shown) == (False, True)
+
+
+def test_masks_stay_on_a_topic_that_their_consumer_has_left(world):
+    shared = {"mode": "observed", "errorHandling": {"dltTopic": "orders-dlt"}}
+    letter = store(world.approved(**shared), PAYLOAD, topic="orders-dlt")
+    other = world.approved(mask=["card"], **shared)
+    world.approve(world.revise(other, errorHandling={"dltTopic": "its-own"}))
+    assert CARD not in seen(world, letter)
+
+
+def test_masks_stay_on_a_topic_that_another_consumer_takes_over(world):
+    first = world.approved(name="first", mask=["card"])
+    world.observe(first, [])
+    retire(actor=world.owner, consumer=first, reason="Replaced")
+    heir = world.approved(errorHandling={"dltTopic": "first.dlt"})
+    letter = store(heir, PAYLOAD, topic="first.dlt")
+    DeadLetter.objects.update(failed_at=first.approved.approval.decided_at)
+    assert CARD not in seen(world, letter)
