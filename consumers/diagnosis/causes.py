@@ -105,7 +105,8 @@ def _consumer_down(s: Symptoms) -> Finding | None:
 
 def _reported(s: Symptoms) -> Finding | None:
     """What an instance has said itself needs no inference."""
-    problems = [problem for problem in s.problems if problem.kind not in ("gap", "revision")]
+    harmless = ("gap", "revision") if s.members else ("gap",)  # Other keys and revisions go on.
+    problems = [problem for problem in s.problems if problem.kind not in harmless]
     if not problems:
         return None
     first, *others = problems

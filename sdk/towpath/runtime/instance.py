@@ -78,10 +78,8 @@ class Instance:
             for hook in self._consumer.hooks["start"]:
                 self._workers.start(hook).result()
             self._status, self._around = Status(self._clock.now()), around
-            summary = (
-                f"{self.name} runs {self._consumer.name}, revision {succession.current.number}."
-            )
-            self._signals.event("started", summary)
+            revision = f"{self._consumer.name}, revision {succession.current.number}"
+            self._signals.event("started", f"{self.name} runs {revision}.")
             try:
                 while self.deadline == math.inf:
                     member = Member(succession.current, around)
