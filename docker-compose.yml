@@ -8,6 +8,7 @@ x-towpath: &towpath
     CELERY_BROKER_URL: redis://valkey:6379/0
     TOWPATH_SECRET_KEY: ${TOWPATH_SECRET_KEY:?set it in .env}
     TOWPATH_URL: ${TOWPATH_URL:-http://localhost:8000}
+    TOWPATH_HEARTBEAT_URL: ${TOWPATH_HEARTBEAT_URL:-}
   depends_on:
     migrate: { condition: service_completed_successfully }
     valkey: { condition: service_healthy }

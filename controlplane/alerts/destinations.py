@@ -138,7 +138,7 @@ def parse(url: str) -> Destination:
         raise Unusable(f"Start it with one of: https://, {'://, '.join(_SCHEMES)}://.")
     malformed = Unusable(f"{service.name} addresses look like {service.example}")
     try:
-        if not (parts := url_to_dict(url)):
+        if not (parts := url_to_dict(url)):  # type: ignore[no-untyped-call]
             raise malformed
         _check_options(service, parts["qsd"])
         plugin = Apprise.instantiate(parts, asset=_asset())

@@ -56,6 +56,9 @@ class Client:
     def patch(self, path: str, /, **body: object) -> Any:
         return _read(self._send("PATCH", path, json=body))
 
+    def delete(self, path: str) -> None:
+        _check(self._send("DELETE", path))
+
     def _send(self, method: str, path: str, **options: Any) -> requests.Response:
         url = f"{self._url}/api/v1/{path}"
         return self._session.request(method, url, timeout=_TIMEOUT, **options)
@@ -65,7 +68,11 @@ class Client:
 
 
 def _read(answer: requests.Response) -> Any:
+    _check(answer)
+    return answer.json()
+
+
+def _check(answer: requests.Response) -> None:
     if not answer.ok:
         request = f"{answer.request.method} {answer.request.path_url}"
         raise StackError(f"{request} was answered with {answer.status_code}: {answer.text[:1000]}")
-    return answer.json()

@@ -14,6 +14,7 @@ from controlplane.demo import legacy, services
 from controlplane.demo.company import LOGINS, Company, set_up_company
 from controlplane.demo.deployment import Deployment
 from controlplane.demo.events import PARTITIONS
+from controlplane.demo.pager import start_pager
 from controlplane.demo.traffic import CATALOGUE_DELAY_SECONDS
 from controlplane.demo.warehouse import set_up_warehouse
 from controlplane.stack import ports
@@ -35,8 +36,9 @@ Things to try. Once you have signed in, the bar above each page switches logins.
                   As on-call, replay its dead letters; as reviewer, approve; see them handled.
   stock-book      fails on the same product, and parks its later movements. A replay frees them.
   invoice-writer  fails in three ways that no replay cures.
-  ledger-export   stops a partition at each refund. As on-call, skip the record.
-  stock-levels    falls behind on one partition in each flash sale. As on-call, pause it.
+  ledger-export   stops a partition at each refund. As on-call, see the record, and skip it.
+  stock-levels    falls behind on one partition in each flash sale. As on-call, pause that
+                  partition alone for two minutes, set to resume by itself.
   search-indexer  is only observed, and has drifted: it reads a topic that it did not declare.
   order-emails    awaits approval, and starts once it has it.
   loyalty-points  is blocked by its design review.
@@ -53,6 +55,7 @@ def start_demo(stack: Supervisor) -> None:
     stack.progress("The shop's teams and consumers are registered")
 
     shop = private_folder(stack.folder / "shop")
+    start_pager(company, pages := shop / "pages.txt")
     env = {"KAFKA_BOOTSTRAP_SERVERS": company.kafka}
     for name in ("traffic", "legacy"):
         command = [*PYTHON, f"controlplane.demo.{name}"]
@@ -65,7 +68,7 @@ def start_demo(stack: Supervisor) -> None:
         time.sleep(0.3)
     stack.progress("The shop is open")
     stack.publish(towpath_home() / "demo.json", json.dumps(dataclasses.asdict(company), indent=2))
-    announce(stack, product, f"{_logins(company)}\n\n{_TOUR}")
+    announce(stack, product, f"{_logins(company)}\n\n{_TOUR}\n\nAlerts are sent to {pages}")
 
     while deployment.waiting:
         time.sleep(2)

@@ -51,6 +51,9 @@ def test_the_demo_shows_each_trouble_and_a_second_start_adds_nothing(towpath_ser
     [waiver] = on_call.each("waivers/")
     assert (waiver["consumer"], waiver["approval"]["state"]) == ("search-indexer", "approved")
 
+    pages = home / "demo/shop/pages.txt"
+    until(lambda: "New dead letters: invoice-writer" in pages.read_text(), 60)
+
     def unowned():
         return {g["name"]: len(g["retry_groups"]) for g in on_call.each("groups/", unowned="true")}
 
