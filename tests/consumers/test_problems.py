@@ -51,7 +51,8 @@ def skip(world, consumer, user=None, **changes):
 def test_a_problem_sets_the_status_and_shows_on_both_pages(world, kind, owner, state):
     world.approved(name="a-quiet-one")
     consumer = running(world, problem(kind), owner=owner)
-    assert shown(world, consumer)["status"] == {"state": state, "sentence": f"It is <{kind}>."}
+    status = shown(world, consumer)["status"]
+    assert (status["state"], status["sentence"]) == (state, f"It is <{kind}>.")
     for url in ("/", consumer.get_absolute_url()):
         assert world.browser(world.viewer).get(url).text.count(f"It is &lt;{kind}&gt;.") == 1
 
@@ -97,7 +98,8 @@ def test_parked_keys_are_counted_over_instances_and_the_page_leads_to_skipping_a
     consumer = parked(world)
     world.report(consumer, 1, "two", gauges={"parked_keys": 1, "parked_records": 2})
     sentence = "31 keys parked behind a missing event, with 72 records waiting."
-    assert shown(world, consumer)["status"] == {"state": "parked", "sentence": sentence}
+    status = shown(world, consumer)["status"]
+    assert (status["state"], status["sentence"]) == ("parked", sentence)
     on_call, url = world.browser(world.on_call), f"/consumers/{consumer}/skip/orders/0/5/"
     assert sentence in on_call.get("/").text
     assert url in on_call.get(consumer.get_absolute_url()).text

@@ -71,7 +71,7 @@ def stable_event_id(definition: Definition, _: Evidence) -> Finding:
 
 
 @rule(
-    "Does a replay leave other events' effects alone, and apply its own?",
+    "Does a replayed record take effect in its turn?",
     risk="A replay is dropped without effect, or applied a second time.",
     fix="Park keys behind a gap, and let the inbox remember for as long as records can return.",
     field="ordering.gapPolicy",
