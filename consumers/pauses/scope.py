@@ -1,5 +1,6 @@
 """What a pause would stop, and whether retention would delete records meanwhile."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -69,8 +70,8 @@ def preview(pause: Pause, now: datetime) -> Preview:
 def _retention(pause: Pause, readings: list[Reading], seconds: float) -> tuple[str, str]:
     consumer = pause.consumer
     rows = Topic.objects.filter(cluster=consumer.cluster, name__in={r.topic for r in readings})
-    kept_ms = dict(rows.values_list("name", "retention_ms"))
-    limits = [(left, r.label) for r in readings for left in _limits(r, kept_ms.get(r.topic))]
+    topics = {row.name: row for row in rows.exclude(retention_ms=None)}
+    limits = [(left, r.label) for r in readings for left in _limits(r, topics.get(r.topic))]
     if at_risk := {label for left, label in limits if left <= seconds}:
         left, label = min(limits)
         others = f" and {count(len(at_risk) - 1, 'more partition')}" if len(at_risk) > 1 else ""
@@ -78,19 +79,29 @@ def _retention(pause: Pause, readings: list[Reading], seconds: float) -> tuple[s
             f"Retention may delete unread records of {label}{others} before the deadline: the "
             f"first in {span(left)}."
         )
-    sources = [r for r in readings if r.topic in topics_of(consumer)]
-    if not (consumer.group.is_fresh and sources) or any(
-        kept_ms.get(reading.topic) is None for reading in sources
-    ):
+    sources = {reading.topic for reading in readings}.intersection(topics_of(consumer))
+    if not (consumer.group.is_fresh and sources and sources <= topics.keys()):
         return "unknown", "Towpath cannot tell whether retention would delete unread records."
-    if limits:
-        return "safe", f"At today's traffic, retention deletes nothing for {span(min(limits)[0])}."
-    return "safe", "At today's traffic, retention deletes nothing."
+    if capped := sorted(name for name, topic in topics.items() if _is_capped(topic)):
+        return "unknown", (
+            f"Retention by age deletes nothing in that time. But {capped[0]} is also limited by "
+            "size, and enough traffic would push unread records out."
+        )
+    lasting = f" for {span(min(limits)[0])}" if limits else ""
+    return "safe", f"Retention deletes nothing unread{lasting}."
 
 
-def _limits(reading: Reading, kept_ms: int | None) -> list[float]:
+def _limits(reading: Reading, topic: Topic | None) -> Iterator[float]:
     """Seconds until a record may go. Where none waits yet, one may arrive as the pause begins."""
-    limits = [] if reading.retention_left is None else [reading.retention_left]
-    if kept_ms is not None and kept_ms >= 0:
-        limits.append(max(0, kept_ms / 1000 - reading.waited))
-    return limits
+    if reading.retention_left is not None:
+        yield reading.retention_left
+    if topic and topic.retention_seconds is not None:
+        yield max(0, topic.retention_seconds - reading.waited)
+    # A log whose start has moved may be full. Then each record that comes pushes one out.
+    if topic and _is_capped(topic) and reading.start and reading.size and reading.arriving:
+        yield max(0, reading.size - (reading.lag or 0)) / reading.arriving
+
+
+def _is_capped(topic: Topic) -> bool:
+    is_limited = topic.retention_bytes is not None and topic.retention_bytes >= 0
+    return is_limited and topic.is_expiring is not False

@@ -129,7 +129,8 @@ def extend(
     pause.extension_reasons.append(reason)
     _announce(pause)
     left = span((deadline - now).total_seconds())
-    timeline.note(consumer, "pause-extended", f"{actor} gave pause {pause.pk} {left}: {reason}")
+    summary = f"{actor} extended pause {pause.pk}, to end in {left}: {reason}"
+    timeline.note(consumer, "pause-extended", summary)
     chain.append(
         actor, "pause.extended", pause, consumer=consumer.name, reason=reason, details=details
     )

@@ -25,7 +25,9 @@ def pause(request: HttpRequest, name: str) -> HttpResponse:
     """While the form is being filled in, htmx posts it for the preview alone."""
     actor, context = actor_of(request), heading(request, name)
     consumer = context["consumer"]
-    initial = {field: request.GET.get(field, "") for field in ("topic", "partitions")}
+    initial: dict[str, Any] = {
+        field: request.GET.get(field, "") for field in ("topic", "partitions")
+    }
     initial |= {"owner": actor.pk, "deadline": _minutes(consumer, 0)}
     form = PauseForm(consumer, posted(request), initial=initial)
     if "HX-Request" not in request.headers and form.is_valid():

@@ -99,6 +99,7 @@ class Topic(models.Model):
     """A few earlier `[time, ends]`, over about an hour."""
     grew_at = models.DateTimeField(null=True)
     retention_ms = models.BigIntegerField(null=True)
+    retention_bytes = models.BigIntegerField(null=True)
     max_message_bytes = models.BigIntegerField(null=True)
     is_compacted = models.BooleanField(null=True)
     is_expiring = models.BooleanField(null=True)

@@ -13,7 +13,7 @@ from controlplane.watcher import Duty
 
 _MEASURED = (
     *("records", "ends", "marks", "grew_at"),
-    *("retention_ms", "max_message_bytes", "is_compacted", "is_expiring"),
+    *("retention_ms", "retention_bytes", "max_message_bytes", "is_compacted", "is_expiring"),
 )
 _MARK_SECONDS = 900
 _MARKS = 5
@@ -95,6 +95,8 @@ def _configure(topic: Topic, config: dict[str, Any]) -> None:
     retention, limit = values.get("retention.ms"), values.get("max.message.bytes")
     policy = values.get("cleanup.policy")
     topic.retention_ms = retention and int(retention)
+    most_bytes = values.get("retention.bytes")
+    topic.retention_bytes = most_bytes and int(most_bytes)
     topic.max_message_bytes = limit and int(limit)
     topic.is_compacted = policy and "compact" in policy
     topic.is_expiring = policy and "delete" in policy

@@ -268,6 +268,16 @@ def test_a_pause_says_beforehand_if_retention_would_delete_records(world, kept_m
     assert pause(world, consumer, accept_loss=retention == "at-risk").status_code == 201
 
 
+@pytest.mark.parametrize(("arriving", "retention"), [(0.1, "unknown"), (10, "at-risk")])
+def test_a_topic_that_is_limited_by_size_is_never_called_safe(world, arriving, retention):
+    consumer, offsets = world.approved(), {"start": 500, "committed": 1500, "end": 1500}
+    world.observe(consumer, [Reading(topic="orders", partition=0, arriving=arriving, **offsets)])
+    Topic.objects.create(cluster=world.cluster, name="orders", retention_ms=-1, retention_bytes=9)
+    body = {"consumer": consumer.name, "deadline": soon(30)}
+    seen = world.api(world.viewer).post("/api/v1/pauses/preview/", body)
+    assert seen.json()["retention"] == retention
+
+
 def test_a_pause_made_elsewhere_is_recorded_and_checked_against_the_offsets(world):
     consumer = world.approved(mode="observed")
 
