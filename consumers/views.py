@@ -76,6 +76,7 @@ def overview(request: HttpRequest, name: str) -> HttpResponse:
     context = heading(request, name)
     consumer: Consumer = context["consumer"]
     group, sources = consumer.group, list(consumer.definition.topics or consumer.group.topics)
+    holdings = holdings_of(group, sources)
     events, older = timeline.page(consumer, request.GET.get("before", ""))
     troubles = troubles_of(consumer)
     context |= {
@@ -88,11 +89,11 @@ def overview(request: HttpRequest, name: str) -> HttpResponse:
         "pauses": notices_of(consumer),
         "group": group,
         "partitions": partitions_of(group, sources, in_full="partitions" in request.GET),
-        "holdings": holdings_of(group, sources),
+        "holdings": holdings.items(),
         "rebalances": Rebalance.objects.filter(group=group).order_by("-began_at")[:_REBALANCES],
         "hops": HOPS.filter(parent=consumer.group),
         "drifts": [(drift, datetime.fromisoformat(drift["since"])) for drift in consumer.drift],
-        "instances": _instances(consumer),
+        "instances": [(i, holdings.get(i.name)) for i in _instances(consumer)],
         "events": events,
         "older": older,
         **_period(request),

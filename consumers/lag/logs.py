@@ -23,21 +23,15 @@ class Logs:
 
 
 def read_logs(cluster: Cluster, topics: Collection[str]) -> Logs:
-    admin, found = kafka.admin(cluster), kafka.describe_topics(cluster, topics)
-    # Asking for one partition that has no leader would fail them all.
-    led = [
-        (name, number)
-        for name, topic in found.items()
-        for number in range(topic.partitions)
-        if number not in topic.leaderless
-    ]
+    admin, listed = kafka.admin(cluster), kafka.leaders(cluster)
+    found = {name: listed[name] for name in topics if name in listed}
     # The stable end is read last, so that only an open transaction puts it below the end.
     # Only those that answered are asked again, so that a dead broker costs one timeout.
-    ends = offsets.ends(admin, led, "read_uncommitted")
+    ends = offsets.ends(admin, offsets.led(found), "read_uncommitted")
     starts = offsets.starts(admin, ends)
     rows = Topic.objects.filter(cluster=cluster, name__in=found).defer("ends", "marks")
     return Logs(
-        widths={name: topic.partitions for name, topic in found.items()},
+        widths={name: len(own) for name, own in found.items()},
         starts=starts,
         ends=ends,
         stable_ends=offsets.ends(admin, starts, "read_committed"),

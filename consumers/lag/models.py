@@ -72,14 +72,14 @@ class Group(models.Model):
 
     @property
     def is_measured(self) -> bool:
-        """Whether every partition's rates are known, which takes a commit and two looks."""
-        return all(reading.leaving is not None or reading.lag == 0 for reading in self.readings)
+        """Whether the rates are known wherever there is lag, which takes two looks."""
+        return all(reading.leaving is not None for reading in self.readings if reading.lag)
 
     @property
     def catch_up(self) -> float | None:
-        """That of its slowest partition."""
-        times = [reading.catch_up for reading in self.readings]
-        return None if None in times or not times else max(time or 0 for time in times)
+        """That of its slowest partition with a backlog. None is never, or unknown."""
+        times = [reading.catch_up for reading in self.readings if reading.has_backlog]
+        return None if None in times or self.lag is None else max(filter(None, times), default=0)
 
     @property
     def retention_left(self) -> float | None:

@@ -4,6 +4,7 @@ import msgspec
 
 TRICKLE = 100
 """No bar or sparkline is scaled to less lag than this, which would look like trouble."""
+_IN_FLIGHT_SECONDS = 10
 
 
 class Head(msgspec.Struct, frozen=True, array_like=True):
@@ -99,6 +100,11 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         """Whether the record may be much older than `waited`: it came before the first look."""
         is_stamped = self.head is not None and self.head.stamp is not None
         return bool(self.marks) and self.came_after is None and not is_stamped
+
+    @property
+    def has_backlog(self) -> bool:
+        """More than the few records that are always in flight."""
+        return bool(self.lag) and ((self.lag or 0) > TRICKLE or self.waited > _IN_FLIGHT_SECONDS)
 
     @property
     def catch_up(self) -> float | None:

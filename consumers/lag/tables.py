@@ -44,23 +44,26 @@ def partitions_of(group: Group, sources: list[str], *, in_full: bool) -> Partiti
         (topic, [Cell(reading, _shade(reading, scale)) for reading in own])
         for topic, own in groupby(readings, key=lambda reading: reading.topic)
     ]
-    rows = readings if in_full else sorted(readings, key=_trouble, reverse=True)[:_ROWS]
+    rows = readings if in_full else _worst(readings)
     return Partitions(rows, len(readings), scale, heat)
 
 
-def holdings_of(group: Group, sources: list[str]) -> list[tuple[str, Holding]]:
+def holdings_of(group: Group, sources: list[str]) -> dict[str, Holding]:
     """By client id."""
     lags: dict[str, list[int | None]] = {member: [] for member in group.members}
     for reading in group.readings:
         if reading.owner in lags and reading.topic in sources:
             lags[reading.owner].append(reading.lag)
     members = Counter(group.members)
-    return [(name, Holding(members[name], len(own), known_sum(own))) for name, own in lags.items()]
+    return {name: Holding(members[name], len(own), known_sum(own)) for name, own in lags.items()}
 
 
 def _shade(reading: Reading, scale: int) -> int | None:
     return None if reading.lag is None else -(-reading.lag * _SHADES // scale)
 
 
-def _trouble(reading: Reading) -> tuple[bool, float, int, bool]:
-    return bool(reading.lost), int(reading.waited), reading.lag or 0, reading.lag is None
+def _worst(readings: list[Reading]) -> list[Reading]:
+    """Those with the most records, and then the oldest: the two need not be the same."""
+    most = sorted(readings, key=lambda r: (r.lost, r.lag or 0, r.lag is None), reverse=True)
+    oldest = sorted(most[_ROWS // 2 :], key=lambda reading: -int(reading.waited))
+    return [*most[: _ROWS // 2], *oldest][:_ROWS]

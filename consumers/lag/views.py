@@ -14,6 +14,6 @@ def group_page(request: HttpRequest, pk: int) -> HttpResponse:
         "group": group,
         "cluster": group.cluster,
         "partitions": partitions_of(group, group.topics, in_full="partitions" in request.GET),
-        "holdings": holdings_of(group, group.topics),
+        "holdings": holdings_of(group, group.topics).items(),
     }
     return render(request, "consumers/group.html", context)

@@ -63,11 +63,11 @@ def totals_by_step(rows: QuerySet[Activity], step: int) -> dict[tuple[int, int],
 
 
 def together(parts: list[Totals], seconds: float) -> Totals:
-    return Totals(
-        seconds=seconds,
+    amounts: dict[str, Any] = {
         **{n: sum(getattr(part, n) for part in parts) for n in (*COUNTERS, "handler_time")},
         **{n: merged(getattr(part, n) for part in parts) for n in HISTOGRAMS},
-    )
+    }
+    return Totals(seconds=seconds, **amounts)
 
 
 def _sum(rows: QuerySet[Activity], start: Expression) -> Iterator[tuple[int, float, Totals]]:

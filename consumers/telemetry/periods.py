@@ -51,7 +51,8 @@ class Period:
     @property
     def earlier(self) -> str | None:
         """The `until` of the period before, if any of that is kept."""
-        return _text(self.start) if timezone.now() - self.start < KEPT_FOR else None
+        is_kept = self.start - timezone.now() + KEPT_FOR > timedelta(seconds=self.step)
+        return _text(self.start) if is_kept else None
 
     @property
     def later(self) -> str | None:

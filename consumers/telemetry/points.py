@@ -89,7 +89,7 @@ def _fine(
     peaks = (
         _between(LagSample.objects.filter(group__in=consumer_of), since, until)
         .annotate(start=step_start(step))
-        .annotate(longest=Window(Max("waited"), partition_by=["group", "start"]))
+        .annotate(longest=Window(Max("waited"), partition_by=[F("group"), F("start")]))
         .order_by("group", "start", F("lag").desc(nulls_last=True), "-at")
         .distinct("group", "start")
         .values_list("group", "start", "lag", "lags", "longest")

@@ -36,7 +36,6 @@ class Topic(NamedTuple):
     id: str
     """Differs after the topic was deleted and made again."""
     partitions: int
-    leaderless: frozenset[int] = frozenset()
 
 
 def admin(cluster: Cluster) -> AdminClient:
@@ -97,9 +96,20 @@ def describe_topics(cluster: Cluster, names: Collection[str]) -> dict[str, Topic
             if error.args[0].code() not in _ABSENT:
                 raise
         else:
-            leaderless = frozenset(p.id for p in found.partitions if p.leader is None)
-            topics[name] = Topic(str(found.topic_id), len(found.partitions), leaderless)
+            topics[name] = Topic(str(found.topic_id), len(found.partitions))
     return topics
+
+
+def leaders(cluster: Cluster) -> dict[str, list[bool]]:
+    """For every topic, whether each partition has a leader. Raises if the cluster is silent.
+
+    Any live broker answers this, where `describe_topics` waits for one that may have just died.
+    """
+    listed = admin(cluster).list_topics(timeout=TIMEOUT)
+    return {
+        name: [topic.partitions[n].leader in listed.brokers for n in sorted(topic.partitions)]
+        for name, topic in listed.topics.items()
+    }
 
 
 def answered(futures: Mapping[Key, Future[Any]]) -> dict[Key, Any]:

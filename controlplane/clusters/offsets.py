@@ -1,6 +1,6 @@
 """Asks the broker for many partitions' offsets at once. What fails is left out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from confluent_kafka import IsolationLevel, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
@@ -8,6 +8,11 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 from controlplane.clusters.kafka import TIMEOUT, answered
 
 Place = tuple[str, int]
+
+
+def led(leaders: Mapping[str, list[bool]]) -> list[Place]:
+    """The partitions that can be asked for. One that has no leader would fail them all."""
+    return [(name, n) for name, own in leaders.items() for n, is_led in enumerate(own) if is_led]
 
 
 def starts(admin: AdminClient, places: Iterable[Place]) -> dict[Place, int]:

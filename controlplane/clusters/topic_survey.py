@@ -29,14 +29,8 @@ class TopicSurvey(Duty):
 
     def step(self) -> None:
         admin = kafka.admin(self.cluster)
-        listed = admin.list_topics(timeout=kafka.TIMEOUT).topics
-        places = [
-            (name, number)
-            for name, topic in listed.items()
-            for number, partition in topic.partitions.items()
-            if partition.leader >= 0  # Asking for one that has no leader fails them all.
-        ]
-        starts = offsets.starts(admin, places)
+        listed = kafka.leaders(self.cluster)
+        starts = offsets.starts(admin, offsets.led(listed))
         ends = offsets.ends(admin, starts, "read_uncommitted")
 
         rows, now = Topic.objects.filter(cluster=self.cluster), timezone.now()
@@ -48,7 +42,7 @@ class TopicSurvey(Duty):
         changed = []
         for topic in topics:
             before = model_to_dict(topic, _MEASURED)
-            own = [(topic.name, n) for n in range(len(listed[topic.name].partitions))]
+            own = [(topic.name, n) for n in range(len(listed[topic.name]))]
             if own and all(place in starts and place in ends for place in own):
                 measure(topic, [starts[p] for p in own], [ends[p] for p in own], now)
             else:

@@ -139,7 +139,7 @@ class Chart {
   sumUp(times, series) {
     const peaks = times.map((_, index) => Math.max(...series.map((values) => values[index] ?? 0)));
     const peak = Math.max(...peaks);
-    if (peak === 0) return "Zero throughout.";
+    if (peak === 0) return "Every reading is zero.";
     return `Peak ${exact(peak)} at ${this.at(times[peaks.lastIndexOf(peak)])}.`;
   }
 

@@ -76,6 +76,8 @@ def test_the_whole_loop_in_a_browser(page, product, service):
     expect(page.locator("#timeline .assigned")).not_to_have_count(0)
     expect(page.locator("[data-chart=lag]")).to_contain_text(re.compile(r"partition \d 0"))
     expect(page.locator("[data-chart=commit_latency]")).to_contain_text(re.compile(r"p99 \d"))
+    page.get_by_role("link", name="24h").click()
+    expect(page.locator("[data-chart=throughput]")).to_contain_text(re.compile(r"at \d+ \w+ \d"))
 
     # 3. A record that keeps failing shows with its error, headers and payload.
     service.send("large", amount=9007199254740993)

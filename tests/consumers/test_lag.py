@@ -28,7 +28,7 @@ def test_a_dead_consumers_lag_is_read_at_the_broker_and_unknown_is_not_zero(kafk
     [group] = api.get(f"/api/v1/groups/?consumer={consumer}").json()["results"]
     assert [partition["lag"] for partition in group["partitions"]] == [6, None, 0]
     assert api.get(f"/api/v1/consumers/{consumer}/").json()["status"]["state"] == "down"
-    assert f'partition="0",topic="{topic}"}} 6.0' in api.get("/metrics").text
+    assert f'partition="0",team="payments",topic="{topic}"}} 6.0' in api.get("/metrics").text
     assert 6 in api.get(f"/api/v1/consumers/{consumer}/charts/").json()["lag"]["partition 0"]
 
 

@@ -2,6 +2,7 @@ import pytest
 
 from consumers.lag.progress import advance, wants_head, with_head, with_retention
 from consumers.lag.readings import Head, Reading
+from consumers.models import Group
 
 
 def reading(committed, end, start=0):
@@ -21,6 +22,15 @@ def test_rates_follow_the_last_seconds_and_give_the_time_to_catch_up():
     last = watch(lambda t: (60 * (t - 98), 9800 + 10 * (t - 98)), 30, last, since=100)
     assert (last.arriving, last.leaving, last.still_for) == (10, 60, 0)
     assert last.catch_up == last.lag / 50
+
+
+def test_records_in_flight_on_one_partition_do_not_hide_that_another_is_catching_up():
+    group = Group(lag=1000)
+    gaining, steady = watch(lambda t: (10 * t, 1000), 22), watch(lambda t: (t, t + 1), 22)
+    group.readings = [gaining, steady]
+    assert group.catch_up == 80
+    group.readings.append(watch(lambda t: (0, 1), 22))
+    assert group.catch_up is None
 
 
 def test_one_look_gives_no_rate():

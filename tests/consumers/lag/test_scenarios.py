@@ -4,6 +4,7 @@ import re
 import time
 from contextlib import ExitStack, closing
 from datetime import timedelta
+from threading import Event, Thread
 from unittest.mock import patch
 
 from confluent_kafka import TopicPartition
@@ -15,9 +16,12 @@ from django.utils import timezone
 from consumers.lag import gauge
 from consumers.lag.census import Census
 from consumers.models import Group, LagSample, Rebalance
+from controlplane.clusters.models import Cluster
 from controlplane.clusters.topic_survey import TopicSurvey
 from controlplane.stack.kafka import Kafka
+from controlplane.watcher import watch
 from tests.consumers.lag.conftest import Bench
+from tests.controlplane.world import World
 from tests.support import until
 from tests.support.kafka_tools import describe_group
 
@@ -190,6 +194,32 @@ def test_a_partition_whose_broker_is_gone_holds_up_no_other(db, own_kafka, tmp_p
         bench.send("split")
         bench.read(lambda group: [reading.lag for reading in group.readings] == [4, None])
         assert "The broker did not answer." in bench.page()
+
+
+def test_a_cluster_that_hangs_holds_up_no_other(transactional_db, kafka, settings, monkeypatch):
+    settings.TOWPATH_WATCHER_DUTIES = ["consumers.lag.sampling.Sampler"]
+    world, stopping, main_was_read = World(kafka.bootstrap), Event(), Event()
+    Cluster.objects.create(name="hung", environment="staging", bootstrap_servers="hung.invalid:1")
+    hung, main = world.approved(cluster="hung"), world.approved()
+    hanging, read = Event(), gauge.Gauge.read
+
+    def read_or_hang(self, groups):
+        if hung.group not in groups:
+            hanging.wait()
+            return read(self, groups)
+        hanging.set()
+        return main_was_read.wait()
+
+    monkeypatch.setattr(gauge.Gauge, "read", read_or_hang)
+    watcher = Thread(target=watch, args=[stopping])
+    watcher.start()
+    try:
+        until(lambda: Group.objects.get(pk=main.group_id).is_fresh)
+        assert not Group.objects.get(pk=hung.group_id).is_fresh
+    finally:
+        stopping.set()
+        main_was_read.set()
+        watcher.join()
 
 
 def test_offsets_and_owners_agree_with_kafkas_own_tool(bench):
