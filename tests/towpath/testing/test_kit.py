@@ -53,7 +53,8 @@ def test_an_outage_holds_the_commit_until_the_dependency_is_back(harness_for):
 
     harness = harness_for(handle, {}, events=EVENTS)
     harness.run()
-    assert (harness.committed(), [problem.kind for problem in harness.problems]) == (0, ["outage"])
+    kinds = [problem.kind for problem in harness.problems]
+    assert (harness.committed(), kinds) == (0, ["outage", "retrying"])
     down = False
     harness.run()
     assert (harness.committed(), harness.dead_letters) == (4, [])
