@@ -37,6 +37,7 @@ NEXT_STEPS = {
 _REPORTED = {
     "stopped": "stuck-record",
     "stuck": "stuck-record",
+    "retrying": "stuck-record",
     "commits": "commits-stuck",
     "outage": "slow-dependency",
     "fetch": "slow-fetch",
