@@ -76,10 +76,15 @@ def _conditions(look: Look, teams: dict[str, Team]) -> Iterator[Condition]:
                 team=triage if triage and kind == "dead-letters" else consumer.team,
                 person=person,
                 summary=summary,
-                diagnosis=cause.sentence if cause and cause.sentence != summary else "",
+                diagnosis=cause.sentence if cause and _adds_to(summary, cause.sentence) else "",
                 next_step=next_step or (cause.next_step if cause else ""),
                 runbook=definition.owner.runbook or "",
             )
+
+
+def _adds_to(summary: str | None, diagnosis: str) -> bool:
+    """Where both quote an instance, they open with the same sentence."""
+    return not diagnosis.startswith((summary or "").partition(". ")[0])
 
 
 def _note(changes: Changes) -> None:

@@ -16,6 +16,13 @@ from controlplane.forms import refusals_on
 from controlplane.pages import posted, refusals_as_messages
 
 
+class SecretInput(forms.TextInput):
+    """Never filled in again. As a password input, browsers would save it as the person's login."""
+
+    def format_value(self, value: object) -> None:
+        return None
+
+
 class ChannelForm(forms.Form):
     team = forms.ModelChoiceField(
         Team.objects.all(),
@@ -29,7 +36,7 @@ class ChannelForm(forms.Form):
     url = forms.CharField(
         label="Address",
         max_length=channels.LONGEST_URL,
-        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        widget=SecretInput({"autocomplete": "off", "spellcheck": "false"}),
         help_text="It is stored encrypted, and never shown again.",
     )
     allow_private = forms.BooleanField(

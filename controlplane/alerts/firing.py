@@ -13,6 +13,8 @@ from controlplane.accounts.models import Team, User
 from controlplane.alerts.models import IDENTITY, Alert, Onset
 from controlplane.clusters.models import Cluster
 
+LONGEST_IDLE_TURN = "60s"
+
 _FOLLOWED = ("summary", "diagnosis", "next_step", "runbook", "team_id", "person_id", "clear_since")
 _SILENCE = ("silenced_by_id", "silenced_until", "silence_reason")
 
@@ -80,6 +82,9 @@ def reconcile(cluster: Cluster, kinds: Collection[str], conditions: Iterable[Con
 def take_turn() -> None:
     """Until its transaction ends, the caller alone changes alerts, channels and deliveries."""
     with connection.cursor() as cursor:
+        # A watcher that froze during its turn would otherwise hold up the alert that says so.
+        limit = ["idle_in_transaction_session_timeout", LONGEST_IDLE_TURN]
+        cursor.execute("select set_config(%s, %s, true)", limit)
         cursor.execute("select pg_advisory_xact_lock(hashtext('alerts'))")
 
 

@@ -1,5 +1,7 @@
+from typing import cast
+
 from django import forms
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
@@ -8,7 +10,7 @@ from controlplane.accounts.policy import Permission, refusal
 from controlplane.alerts import services
 from controlplane.alerts.deliveries import Audience
 from controlplane.alerts.filters import ALERTS, DELIVERIES, AlertFilter
-from controlplane.alerts.models import Delivery
+from controlplane.alerts.models import Alert, Delivery
 from controlplane.forms import ProseField, refusals_on
 from controlplane.pages import posted, refusals_as_messages
 from controlplane.paging import listing
@@ -20,14 +22,15 @@ _SILENCES = (30, 120, 480, 1440, services.LONGEST_SILENCE_MINUTES)
 
 
 class AnswerForm(forms.Form):
-    minutes = forms.TypedChoiceField(
-        label="Answer",
-        coerce=int,
-        required=False,
-        choices=[("", "Acknowledge: I am on it")]
-        + [(minutes, f"Silence for {span(60 * minutes)}") for minutes in _SILENCES],
-    )
+    minutes = forms.TypedChoiceField(label="What to do", coerce=int, required=False)
     reason = ProseField(help_text="For whoever looks next. It goes into the history.")
+
+    def __init__(self, alert: Alert, data: QueryDict | None) -> None:
+        super().__init__(data)
+        offered = [] if alert.acknowledged_by else [("", "Acknowledge: I am on it")]
+        if not alert.nature.insists:
+            offered += [(str(n), f"Silence for {span(60 * n)}") for n in _SILENCES]
+        cast(forms.ChoiceField, self.fields["minutes"]).choices = self.offered = offered
 
 
 def alerts(request: HttpRequest) -> HttpResponse:
@@ -49,7 +52,7 @@ def alerts(request: HttpRequest) -> HttpResponse:
 
 def alert(request: HttpRequest, pk: int) -> HttpResponse:
     actor, alert = actor_of(request), get_object_or_404(ALERTS, pk=pk)
-    form = AnswerForm(posted(request))
+    form = AnswerForm(alert, posted(request))
     if form.is_valid():
         with refusals_on(form):
             if form.cleaned_data["minutes"]:
@@ -57,8 +60,6 @@ def alert(request: HttpRequest, pk: int) -> HttpResponse:
             else:
                 services.acknowledge(actor=actor, alert=alert, reason=form.cleaned_data["reason"])
             return redirect(alert)
-    if alert.nature.insists:
-        form.fields["minutes"].widget = forms.HiddenInput()
     context = {
         "alert": alert,
         "cluster": alert.cluster,

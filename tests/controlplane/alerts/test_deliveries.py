@@ -1,15 +1,17 @@
 """Channels, and how alerts reach them."""
 
 import logging
+from contextlib import closing, suppress
 from datetime import timedelta
-from threading import Event
+from threading import Event, Thread
 from unittest.mock import patch
 
 import pytest
+from django.db import Error, connection, transaction
 from django.utils import timezone
 
 from controlplane import watcher
-from controlplane.alerts import deliveries, vigil
+from controlplane.alerts import deliveries, firing, vigil
 from controlplane.alerts.firing import Condition, reconcile
 from controlplane.alerts.kinds import KINDS
 from controlplane.alerts.models import Alert, Channel, Delivery, Pulse
@@ -245,3 +247,21 @@ def test_an_unreachable_cluster_is_not_blamed_on_the_watcher(world, clock):
         clock(minutes=3)
         Pulse.objects.update(due_at=timezone.now())
     assert Alert.objects.get().kind == "cluster-unreachable"
+
+
+def test_a_watcher_that_freezes_during_its_turn_does_not_hold_alerts_up(world):
+    frozen, thawed = Event(), Event()
+
+    def freeze():
+        with closing(connection), suppress(Error), transaction.atomic():
+            with patch.object(firing, "LONGEST_IDLE_TURN", "100ms"):
+                firing.take_turn()
+            frozen.set()
+            thawed.wait(20)
+
+    (thread := Thread(target=freeze)).start()
+    assert frozen.wait(20)
+    assert hold(world, "drift").state == "firing"
+    assert thread.is_alive()
+    thawed.set()
+    thread.join()
