@@ -34,3 +34,8 @@ def test_every_metric_of_the_runtime_is_listed():
     page = (ROOT / "docs/metrics.md").read_text()
     names = [*(f"{name}_total" for name in signals.COUNTERS), *signals.HISTOGRAMS, *signals.GAUGES]
     assert [name for name in names if f"`{name}`" not in page] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
