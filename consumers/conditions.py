@@ -24,7 +24,7 @@ RATES_OVER = timedelta(minutes=1)
 
 _SHORTEST_STALL_SECONDS = 60
 _HOLDING = ("stopped", "unwritable", "out-of-range", "stuck")
-_BREAKER = ("outage", "failing")
+_BREAKER = ("outage",)
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,9 @@ def test_only_a_complete_listing_shows_that_a_group_is_gone(kafka_world, kafka):
     with closing(Census(world.cluster)) as census:
         census.step()
         kafka.admin.delete_consumer_groups([name])[name].result()
-        with patch.object(census._gauge.groups, "find", return_value=Listing([], is_complete=False)):
+        with patch.object(
+            census._gauge.groups, "find", return_value=Listing([], is_complete=False)
+        ):
             census.step()
         assert Group.objects.get(name=name).is_listed
         census.step()

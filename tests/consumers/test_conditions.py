@@ -75,7 +75,6 @@ def history(world, monkeypatch):
         ("commit-failures", "", 150, [], {"rising": [("commits", {"status": "failed"})]}),
         ("retry-storm", "", 150, [], {"rising": [("retries", {})]}),
         ("breaker-open", "", 90, [], problem("outage")),
-        ("breaker-open", "", 90, [], problem("failing")),
         ("sequence-gap", "orders", 90, [], problem("gap", "orders")),
         ("partition-held", "orders", 60, [], problem("stopped", "orders")),
         ("partition-held", "", 60, [], problem("unwritable")),

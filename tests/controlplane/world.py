@@ -23,7 +23,7 @@ STARTED = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 class World:
-    def __init__(self, servers="broker.invalid:9092"):
+    def __init__(self, servers="127.0.0.1:0"):
         self.team = Team.objects.create(name="payments")
         self.other_team = Team.objects.create(name="search")
         self.cluster = Cluster.objects.create(
