@@ -17,11 +17,13 @@ register.filter("count", wording.count)
 register.filter("span", wording.span)
 
 _TONES = {
-    "bad": "at-risk retrying blocked blocking down failed failed-again firing held overdue unreachable",
+    "bad": "at-risk blocked blocking down failed failed-again firing held overdue retrying "
+    "unreachable",
     "warn": "asked behind failing open pausing sent-back silent unconfirmed unknown warning "
     "outdated parked self-approved resuming drifted unsteady",
     "busy": "in-effect in-replay in-review paused pending sending sent starting waiting",
-    "good": "safe delivered active applied approved duplicate healthy passed reachable resolved running",
+    "good": "active applied approved delivered duplicate healthy passed reachable resolved "
+    "running safe",
 }
 _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.split()}
 
