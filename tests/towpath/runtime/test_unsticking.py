@@ -43,7 +43,9 @@ def test_poison_is_contained_a_hung_record_is_skipped_without_waiting_for_it(rig
     rig.approve()
     rig.send([{"n": n} for n in range(5)], key=lambda _: "one")
     instance = rig.start_ready()
-    assert skip(rig, instance, "stuck") == 2
+    # Under so short a limit, the first output's wait for its connection can show as stuck too.
+    until(lambda: (found := instance.problem("stuck")) and found.offset == 2)
+    skip(rig, instance, "stuck")
     rig.await_commit(5)
     assert (dead(rig), seen[-2:], instance.problem("stuck")) == ([(2, "stuck")], [3, 4], None)
 

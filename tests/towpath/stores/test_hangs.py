@@ -18,7 +18,7 @@ def test_applied_once_an_abandoned_call_that_wakes_commits_nothing(bank_rig, ban
             assert release.wait(60)
 
     instance = rig.start()
-    assert until(lambda: instance.problem("stuck")).offset == 30
+    until(lambda: (found := instance.problem("stuck")) and found.offset == 30)
     rig.control(skips=[Skip(topic=rig.topic, partition=0, offset=30, hangs=True)])
     rig.await_commit(40)
     release.set()
