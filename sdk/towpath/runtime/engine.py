@@ -63,6 +63,9 @@ class Engine:
         self._blockers = Blockers(problems, definition.limits.stuck_after_seconds)
         self.skips: frozenset[Skip] = frozenset()
         self._skipped: frozenset[Place] = frozenset()
+        self._hanging: frozenset[Place] = frozenset()
+        self._on_trial: frozenset[Place] = frozenset()
+        """Skipped for hanging in company. Each gets to run alone before it is blamed."""
         self.dead_rows: set[int] = set()
         """Parked records that have been dead-lettered, until the keeper has removed them."""
         self.gauges: dict[str, float] = {}
@@ -119,7 +122,8 @@ class Engine:
         with self.lock:
             before, self.skips = self.skips, frozenset(skips)
             self._skipped = frozenset(skip.place for skip in self.skips)
-            self._pipeline.hung = frozenset(skip.place for skip in self.skips if skip.hangs)
+            self._hanging = frozenset(skip.place for skip in self.skips if skip.hangs)
+            self._pipeline.hung = self._hanging - self._on_trial
             for skip in self.skips - before:
                 if partition := self.scheduler.partitions.get((skip.topic, skip.partition)):
                     self.scheduler.wake_early(partition, skip.offset)
@@ -286,7 +290,7 @@ class Engine:
             if age > limit and job.records:
                 summary = f"A handler has been running for over {limit:g} s on {job.current!r}."
                 self._problems.raise_at("stuck", summary, job.current, about=job)
-                if any(record.coordinates in self._pipeline.hung for record in job.records):
+                if any(record.coordinates in self._hanging for record in job.records):
                     hung.append(job)
         for job in hung:
             self._abandon(job, now)
@@ -301,6 +305,10 @@ class Engine:
             self.breaker.probe_ended(None, now)
         if self._pipeline.has_batches:
             partition.suspects = len(job.records)
+            named = self._hanging.intersection(record.coordinates for record in job.records)
+            is_alone = len(job.records) == 1
+            self._on_trial = self._on_trial - named if is_alone else self._on_trial | named
+            self._pipeline.hung = self._hanging - self._on_trial
         self.scheduler.finish(job, unrun=abandon(job.records))
         self.progress.set()
 

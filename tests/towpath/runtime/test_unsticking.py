@@ -90,7 +90,17 @@ def test_after_a_batch_hangs_its_records_run_alone_so_that_the_culprit_is_named(
     until(lambda: getattr(instance.problem("stuck"), "offset", None) == 1)
     rig.control(skips=[Skip(topic=rig.topic, partition=0, offset=n, hangs=True) for n in (1, 3)])
     rig.await_commit(4)
-    assert (seen, dead(rig)) == ({0, 2}, [(1, "stuck"), (3, "stuck")])
+    assert (seen, dead(rig)) == ({0, 2, 3}, [(1, "stuck")])
+
+
+def test_the_record_named_for_a_hung_batch_is_dead_lettered_once_it_hangs_alone(rig, release):
+    rig.consumer.on_batch(lambda events, ctx: 3 in events and release.wait())
+    rig.define(concurrency=1, **SOON)
+    rig.approve()
+    rig.send(range(4))
+    assert skip(rig, rig.start_ready(), "stuck") == 3
+    rig.await_commit(4)
+    assert dead(rig) == [(3, "stuck")]
 
 
 def test_a_record_in_a_long_blocking_retry_is_named_and_can_be_skipped(rig):
