@@ -35,7 +35,7 @@ TOWPATH_WATCHER_DUTIES = [
     "consumers.diagnosis.learning.Learner",
     "consumers.monitor.Monitor",
     "consumers.pauses.timer.Timer",
-    "dlq.ingest.Ingest",
+    "dlq.ingest.duty.Ingest",
     "dlq.blocking.fetching.Fetcher",
 ]
 TOWPATH_REPORT_READERS = ["dlq.replay.outcomes.record_outcomes"]

@@ -13,7 +13,7 @@ from consumers.models import Consumer, Group, LagSample
 from consumers.monitor import Monitor
 from controlplane.clusters.survey import Survey
 from controlplane.clusters.topic_survey import TopicSurvey
-from dlq.ingest import Ingest
+from dlq.ingest.duty import Ingest
 from tests.support import unique
 
 

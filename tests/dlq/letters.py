@@ -6,7 +6,7 @@ from itertools import count
 from django.utils import timezone
 
 from dlq import states
-from dlq.ingest import Ingest
+from dlq.ingest.duty import Ingest
 from dlq.models import DeadLetter
 from dlq.records import Glance, Record
 from dlq.replay import plans

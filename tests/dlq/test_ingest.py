@@ -5,7 +5,7 @@ import pytest
 from django.db import DatabaseError
 
 from consumers.models import Consumer
-from dlq.ingest import Ingest
+from dlq.ingest.duty import Ingest
 from dlq.models import DeadLetter
 from tests.dlq.letters import ingest, stamp
 from tests.support import until

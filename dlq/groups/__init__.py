@@ -1,0 +1,1 @@
+"""Failure groups: a consumer's dead letters that share a cause."""

@@ -1,0 +1,1 @@
+"""Copies dead-letter topics into PostgreSQL, each record once."""

@@ -1,0 +1,128 @@
+from functools import cached_property
+
+import pgtrigger
+from django.db import models
+from django.urls import reverse
+
+from consumers.models import Consumer
+from controlplane.accounts.models import User
+from dlq.formats import Failure, read_failure
+from dlq.groups.models import FailureGroup
+from dlq.records import Glance, Record
+
+
+class DeadLetter(models.Model):
+    """Only what is safe for everyone to see has a column of its own. The rest is encrypted."""
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        IN_REPLAY = "in-replay"
+        RESOLVED = "resolved"
+        FAILED_AGAIN = "failed-again"
+        """A newer dead letter stands for the record."""
+        DISCARDED = "discarded"
+
+    class Source(models.TextChoices):
+        """What Towpath has of the record that failed."""
+
+        COPY = "copy"
+        """The format keeps the source's bytes, or names no source."""
+        WANTED = "wanted"
+        FETCHED = "fetched"
+        GONE = "gone"
+        REFUSED = "refused"
+        """The headers name a record that is not this consumer's to read, or not the one."""
+
+    consumer = models.ForeignKey(Consumer, models.PROTECT, related_name="+", db_index=False)
+    state = models.CharField(max_length=20, choices=State, default=State.OPEN)
+    group = models.ForeignKey(
+        FailureGroup, models.PROTECT, related_name="+", db_index=False, null=True
+    )
+    assignee = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False, null=True)
+    closed_at = models.DateTimeField(null=True)
+    """When it stopped needing anyone. The time until its purge counts from here."""
+    purged_at = models.DateTimeField(null=True)
+
+    topic = models.CharField(max_length=255)
+    topic_id = models.CharField(max_length=40)
+    partition = models.IntegerField()
+    offset = models.BigIntegerField()
+    failed_at = models.DateTimeField()
+
+    format = models.CharField(max_length=30)
+    reason = models.CharField(max_length=255, blank=True)
+    error_class = models.CharField(max_length=255, blank=True)
+    event_type = models.CharField(max_length=255, blank=True)
+    attempts = models.BigIntegerField(null=True)
+    origin_topic = models.CharField(max_length=255, blank=True)
+    origin_partition = models.BigIntegerField(null=True)
+    origin_offset = models.BigIntegerField(null=True)
+    is_whole = models.BooleanField()
+    """False if part of the record could not be copied. Such a dead letter cannot be replayed."""
+
+    size = models.IntegerField()
+    sealed_record = models.BinaryField(null=True)
+    """As it stood on the dead-letter topic. Null once purged."""
+    source = models.CharField(max_length=10, choices=Source, default=Source.COPY)
+    sealed_original = models.BinaryField(null=True)
+
+    key_hash = models.BigIntegerField(null=True)
+    """Equal for equal keys. It is keyed, so that it cannot be looked up."""
+    sealed_glance = models.BinaryField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["consumer", "topic_id", "partition", "offset"], name="each_record_once"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["consumer", "-id"]),
+            models.Index(fields=["consumer", "state", "-id"]),
+            models.Index(fields=["state", "-id"]),
+        ]
+        triggers = [
+            pgtrigger.Protect(
+                name="byte_for_byte",
+                operation=pgtrigger.Update,
+                condition=pgtrigger.AnyChange("sealed_record", "sealed_original")
+                & pgtrigger.Q(new__purged_at__isnull=True)
+                & (
+                    pgtrigger.AnyChange("sealed_record")
+                    | pgtrigger.Q(old__sealed_original__isnull=False)
+                ),
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"dead letter {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("dead-letter", args=[self.pk])
+
+    @cached_property
+    def record(self) -> Record:
+        assert self.sealed_record is not None, "it is purged"
+        return Record.unsealed(self.sealed_record)
+
+    @cached_property
+    def original(self) -> Record | None:
+        return Record.unsealed(self.sealed_original) if self.sealed_original else None
+
+    @cached_property
+    def failed_record(self) -> Record:
+        """The nearest that we have to what the consumer read, without failure headers. It is what
+        triage shows and a replay sends."""
+        if self.original:
+            return self.original
+        copy = self.record
+        return Record(copy.key, copy.value, self.failure.own_headers, copy.headers_lost)
+
+    @cached_property
+    def glance(self) -> Glance:
+        assert self.sealed_glance is not None, "it is purged"
+        return Glance.unsealed(self.sealed_glance)
+
+    @cached_property
+    def failure(self) -> Failure:
+        return read_failure(self.record)
