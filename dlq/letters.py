@@ -85,11 +85,14 @@ class DeadLetter(models.Model):
             pgtrigger.Protect(
                 name="byte_for_byte",
                 operation=pgtrigger.Update,
-                condition=pgtrigger.AnyChange("sealed_record", "sealed_original")
-                & pgtrigger.Q(new__purged_at__isnull=True)
-                & (
-                    pgtrigger.AnyChange("sealed_record")
-                    | pgtrigger.Q(old__sealed_original__isnull=False)
+                condition=pgtrigger.Condition(
+                    """
+                    NEW.purged_at IS NULL AND (
+                        NEW.sealed_record IS DISTINCT FROM OLD.sealed_record
+                        OR OLD.sealed_original IS NOT NULL
+                        AND NEW.sealed_original IS DISTINCT FROM OLD.sealed_original
+                    )
+                    """
                 ),
             )
         ]
