@@ -77,11 +77,27 @@ class DeadLetter(models.Model):
             )
         ]
         indexes = [
+            models.Index(
+                fields=["consumer", "closed_at"],
+                condition=models.Q(closed_at__isnull=False, purged_at=None),
+                name="awaiting_purge",
+            ),
             models.Index(fields=["consumer", "-id"]),
             models.Index(fields=["consumer", "state", "-id"]),
             models.Index(fields=["state", "-id"]),
         ]
         triggers = [
+            pgtrigger.Protect(
+                name="purged_for_good",
+                operation=pgtrigger.Update,
+                condition=pgtrigger.Condition(
+                    """
+                    OLD.purged_at IS NOT NULL AND (NEW.purged_at IS NULL OR num_nonnulls(
+                        NEW.sealed_record, NEW.sealed_original, NEW.sealed_glance, NEW.key_hash
+                    ) > 0)
+                    """
+                ),
+            ),
             pgtrigger.Protect(
                 name="byte_for_byte",
                 operation=pgtrigger.Update,
@@ -94,7 +110,7 @@ class DeadLetter(models.Model):
                     )
                     """
                 ),
-            )
+            ),
         ]
 
     def __str__(self) -> str:

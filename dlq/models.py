@@ -1,5 +1,7 @@
 """The app's tables. Each stands beside the code of its subject."""
 
+from dlq.actions.models import Action as Action
+from dlq.actions.models import ActionBatch as ActionBatch
 from dlq.blocking.models import BlockingRecord as BlockingRecord
 from dlq.groups.models import FailureGroup as FailureGroup
 from dlq.ingest.models import IngestCursor as IngestCursor

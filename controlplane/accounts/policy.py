@@ -12,10 +12,12 @@ class Permission(Enum):
 
     READ_PAYLOADS = ("see payloads and error messages", Role.VIEW, True)
     OPERATE = ("pause, resume, skip or ask for a replay", Role.OPERATE, True)
+    TRIAGE = ("assign, note, discard or restore", Role.OPERATE, True)
     ANSWER_ALERTS = ("answer alerts", Role.OPERATE, True)
     MANAGE_CHANNELS = ("change where alerts are sent", Role.OPERATE, False)
     DEFINE = ("change consumers", Role.OPERATE, False)
     APPROVE = ("approve or send back", Role.APPROVE, False)
+    PURGE = ("purge payloads", Role.APPROVE, False)
     MANAGE_TEAM = ("change members", Role.ADMINISTER, False)
     ADMINISTER = ("manage people, teams and clusters", None, False)
 

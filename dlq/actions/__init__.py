@@ -1,0 +1,1 @@
+"""Assigning, noting, discarding, restoring and exporting dead letters."""
