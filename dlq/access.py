@@ -1,18 +1,26 @@
 """Who may do what with a consumer's dead letters: its team, or the team that an approved
-revision names to triage them."""
+revision names to triage them. A grant lets another person read them, and no more."""
 
 from django.core.exceptions import PermissionDenied
+from django.db.models import Q, QuerySet
 
 from consumers.models import Consumer
 from controlplane.accounts import policy
 from controlplane.accounts.models import User
+from dlq.privacy.grants.models import active_grants
+
+_READ = policy.Permission.READ_PAYLOADS
 
 
 def refusal(actor: User, permission: policy.Permission, consumer: Consumer) -> str | None:
+    if not (reason := policy.refusal(actor, permission, consumer.team)):
+        return None
     triage = consumer.approved and consumer.definition.error_handling.dlt_owner
     if triage and not policy.refusal(actor, permission, triage):
         return None
-    return policy.refusal(actor, permission, consumer.team)
+    if permission is _READ and readable(actor).filter(pk=consumer.pk).exists():
+        return None
+    return reason
 
 
 def require(actor: User, permission: policy.Permission, consumer: Consumer) -> None:
@@ -21,4 +29,22 @@ def require(actor: User, permission: policy.Permission, consumer: Consumer) -> N
 
 
 def may_read(actor: User, consumer: Consumer) -> bool:
-    return not refusal(actor, policy.Permission.READ_PAYLOADS, consumer)
+    return not refusal(actor, _READ, consumer)
+
+
+def reads_all(actor: User) -> bool:
+    return not policy.refusal(actor, _READ)
+
+
+def readable(actor: User) -> QuerySet[Consumer]:
+    """The consumers whose payloads the actor may see."""
+    if reads_all(actor):
+        return Consumer.objects.all()
+    if actor.is_auditor or not actor.is_active:
+        return Consumer.objects.none()
+    teams = [team for team in actor.roles if not policy.refusal(actor, _READ, team)]
+    return Consumer.objects.filter(
+        Q(team__name__in=teams)
+        | Q(approved__data__errorHandling__dltOwner__in=teams)
+        | Q(pk__in=active_grants().filter(user=actor).values("consumer"))
+    )

@@ -1,6 +1,8 @@
 from functools import cached_property
 
 import pgtrigger
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.urls import reverse
 
@@ -69,6 +71,12 @@ class DeadLetter(models.Model):
     key_hash = models.BigIntegerField(null=True)
     """Equal for equal keys. It is keyed, so that it cannot be looked up."""
     sealed_glance = models.BinaryField(null=True)
+    terms = ArrayField(models.BigIntegerField(), null=True)
+    """Keyed hashes of what a search may match. Null once purged."""
+    masks_version = models.IntegerField(default=0)
+    """The consumer's, when the glance, the terms, the event type and the group were derived."""
+    awaited_schema = models.CharField(max_length=36, blank=True)
+    """The id of a schema without which the payload cannot be decoded."""
 
     class Meta:
         constraints = [
@@ -77,6 +85,13 @@ class DeadLetter(models.Model):
             )
         ]
         indexes = [
+            GinIndex(fields=["terms"], name="letters_by_term"),
+            models.Index(fields=["consumer", "masks_version"], name="letters_by_masks"),
+            models.Index(
+                fields=["consumer", "awaited_schema"],
+                condition=~models.Q(awaited_schema=""),
+                name="letters_awaiting_schemas",
+            ),
             models.Index(
                 fields=["consumer", "closed_at"],
                 condition=models.Q(closed_at__isnull=False, purged_at=None),

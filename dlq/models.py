@@ -6,5 +6,7 @@ from dlq.blocking.models import BlockingRecord as BlockingRecord
 from dlq.groups.models import FailureGroup as FailureGroup
 from dlq.ingest.models import IngestCursor as IngestCursor
 from dlq.letters import DeadLetter as DeadLetter
+from dlq.privacy.grants.models import Grant as Grant
+from dlq.privacy.models import KnownSchema as KnownSchema
 from dlq.replay.models import Replay as Replay
 from dlq.replay.models import ReplayItem as ReplayItem

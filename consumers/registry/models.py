@@ -36,6 +36,10 @@ class Consumer(models.Model):
 
     masks = ArrayField(models.TextField(), default=list)
     """Those of the approved revision and of every later one, whatever became of it."""
+    show_only = models.JSONField(default=list)
+    """The `showOnly` lists of the same revisions. What shows must be in each of them."""
+    masks_version = models.IntegerField(default=0)
+    """Rises whenever what must be hidden in its dead letters may have changed."""
     vouched_topics = ArrayField(models.TextField(), default=list)
     """Those of the latest revision that an admin put there."""
     retired_at = models.DateTimeField(null=True)

@@ -47,8 +47,22 @@ class Cluster(models.Model):
         default=False,
         help_text="Outside production only. Each use is flagged in the history.",
     )
+    schema_registry_url = models.CharField(
+        "Schema Registry URL",
+        max_length=1000,
+        blank=True,
+        help_text="Lets Towpath decode Avro, Protobuf and JSON Schema payloads.",
+        validators=[
+            RegexValidator(
+                r"(?a)\Ahttps?://([\w.-]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?(/[\w./~%-]*)?\Z",
+                "Give the address as https://host:port, with no credentials in it.",
+            )
+        ],
+    )
+    sealed_registry_credentials = models.BinaryField(null=True, blank=True)
 
     # As the watcher last saw it.
+    schema_registry_error = models.TextField(blank=True)
     topics = models.JSONField(null=True, blank=True)
     """Each topic's name, with its partition count."""
     seen_at = models.DateTimeField(null=True, blank=True)
