@@ -52,6 +52,22 @@ kafkaConsumer:
       errorHandling: { batchPolicy: stop-at-failure }
       <<: *reviewed
 
+    settlement:
+      description: A Spring service that submits each payment to its acquirer.
+      mode: observed
+      client: java
+      topic: shop.payments
+      groupId: settlement
+      owner: *payments
+      effect: external
+      autoCommit: false
+      maxPollRecords: 50
+      idempotency: { strategy: idempotency-key }
+      ordering: { scope: none }
+      payload: *envelope
+      errorHandling: { dltTopic: shop.payments.DLT }
+      <<: *reviewed
+
     pick-lists:
       description: Tells the warehouse which shelves to visit for each order.
       topic: shop.orders

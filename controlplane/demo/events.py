@@ -4,6 +4,11 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+# The card networks' published test numbers.
+CARD, UNROUTABLE_CARD = "4111111111111111", "378282246310005"
+LOST_ORDER = "ORD-00001234"
+"""It fails in three consumers, for a search to find."""
+
 
 class Event(Struct, tag_field="type"):
     topic: ClassVar[str]
@@ -30,6 +35,8 @@ class PaymentAuthorised(Event, tag="payment.authorised"):
     order_id: str
     amount: int
     currency: str
+    card_number: str
+    provider_reference: str
 
 
 class SaleCompleted(Event, tag="sale.completed"):

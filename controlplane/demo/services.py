@@ -27,6 +27,7 @@ SERVICES = (
     Service("payment-capture", "Takes capture out of checkout.", "payments:capture", instances=2),
     Service("invoice-writer", "Replaces the nightly invoice run.", "payments:invoices"),
     Service("ledger-export", "Lets finance close the day on time.", "payments:ledger"),
+    Service("settlement", "Its dead letters have had no reader."),
     Service("pick-lists", "Lets picking start as orders arrive.", "fulfilment:pick_lists"),
     Service("stock-levels", "Keeps the warehouse system in step.", "fulfilment:stock_levels"),
     Service("stock-book", "Replaces the stock cards.", "fulfilment:stock_book", has_database=True),

@@ -13,7 +13,7 @@ from confluent_kafka.cimpl import NewTopic
 from controlplane.demo import legacy, services
 from controlplane.demo.company import LOGINS, Company, set_up_company
 from controlplane.demo.deployment import Deployment
-from controlplane.demo.events import PARTITIONS
+from controlplane.demo.events import LOST_ORDER, PARTITIONS
 from controlplane.demo.pager import start_pager
 from controlplane.demo.traffic import CATALOGUE_DELAY_SECONDS
 from controlplane.demo.warehouse import set_up_warehouse
@@ -36,6 +36,8 @@ Things to try. Once you have signed in, the bar above each page switches logins.
                   As on-call, replay its dead letters; as reviewer, approve; see them handled.
   stock-book      fails on the same product, and parks its later movements. A replay frees them.
   invoice-writer  fails in three ways that no replay cures.
+  settlement      fails as a Spring service does. Open a dead letter: the card number is masked,
+                  and the fields that Spring dropped are back. Then search for {LOST_ORDER}.
   ledger-export   stops a partition at each refund. As on-call, see the record, and skip it.
   stock-levels    falls behind on one partition in each flash sale. As on-call, pause that
                   partition alone for two minutes, set to resume by itself.

@@ -16,6 +16,9 @@ from confluent_kafka import Producer
 
 from controlplane.demo import catalogue
 from controlplane.demo.events import (
+    CARD,
+    LOST_ORDER,
+    UNROUTABLE_CARD,
     Event,
     GoodsMoved,
     Line,
@@ -63,6 +66,7 @@ class Shop:
 
     async def launches(self) -> None:
         """A product goes on sale before the warehouse knows it. A later replay succeeds."""
+        self._lose_an_order()
         while True:
             for _ in range(5):
                 self._order([catalogue.next_sku()])
@@ -91,13 +95,20 @@ class Shop:
             await asyncio.sleep(random.uniform(30, 90))
             random.choice(kinds)()
 
-    def _order(self, skus: list[str]) -> None:
-        sale = _sale(*random.choice(_PLACES))
+    def _lose_an_order(self) -> None:
+        sale = _sale("PT", "Porto")
+        sale.order_id = LOST_ORDER
+        self._order([catalogue.next_sku()], sale, UNROUTABLE_CARD)
+
+    def _order(self, skus: list[str], sale: SaleCompleted | None = None, card: str = CARD) -> None:
+        sale = sale or _sale(*random.choice(_PLACES))
         order = sale.order_id
         lines = [Line(sku, random.randint(1, 3)) for sku in skus]
         email = f"customer-{random.randrange(10_000)}@example.com"
         self._send(OrderPlaced(_event_id(), order, email, lines), order, "checkout")
-        self._send(PaymentAuthorised(_event_id(), order, sale.amount, "EUR"), order, "checkout")
+        reference = f"psp_{secrets.token_hex(6)}"
+        payment = PaymentAuthorised(_event_id(), order, sale.amount, "EUR", card, reference)
+        self._send(payment, order, "checkout")
         self._send(sale, order, "checkout")
         self._count(random.choice(self._products), on_hand=random.randrange(500))
 

@@ -6,6 +6,12 @@
   let freshAt = new Date();
   let pressed = false;
 
+  // On a narrow screen, navigation is one row that scrolls sideways.
+  for (const link of document.querySelectorAll('nav > [aria-current="page"]')) {
+    const [own, row] = [link, link.parentElement].map((part) => part.getBoundingClientRect());
+    link.parentElement.scrollLeft = own.left - row.left - (row.width - own.width) / 2;
+  }
+
   // Swapping an element between press and release would swallow the click.
   addEventListener("pointerdown", () => (pressed = true));
   for (const type of ["pointerup", "pointercancel", "contextmenu", "blur"]) {
