@@ -37,6 +37,8 @@ class Action(models.Model):
     assignee = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False, null=True)
     sealed_note = models.BinaryField(null=True)
     """A note may quote a payload, so it is kept, shown and purged like one."""
+    purged = models.BigIntegerField(default=0)
+    """How many of a note's dead letters have been purged since."""
 
     group = models.ForeignKey(FailureGroup, models.PROTECT, related_name="+", null=True)
     """Set if it was done to the group itself. It then has no batches."""
@@ -54,6 +56,10 @@ class Action(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("action", args=[self.pk])
+
+    def drop_spent_note(self) -> None:
+        if self.state != self.State.RUNNING and self.purged >= self.done:
+            self.sealed_note = None
 
     @property
     def seconds_left(self) -> float | None:

@@ -1,0 +1,76 @@
+"""Rows as a download that is written while it is sent."""
+
+import csv
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from io import StringIO
+from typing import Any
+
+import msgspec
+from django.db import models
+from django.http import StreamingHttpResponse
+from django.utils import timezone
+from django.utils.http import content_disposition_header
+
+Row = Mapping[str, Any]
+
+_CHUNK_BYTES = 64 * 1024
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+"""A spreadsheet in an East Asian locale also reads the full-width forms."""
+
+
+class Format(models.TextChoices):
+    JSON_LINES = "jsonl", "JSON Lines"
+    CSV = "csv", "CSV"
+
+
+def download(
+    name: str, format: str, columns: Sequence[str], rows: Iterable[Row]
+) -> StreamingHttpResponse:
+    if format == Format.CSV:
+        lines, content_type = _csv(columns, rows), "text/csv; charset=utf-8"
+    else:
+        lines, content_type = _json_lines(columns, rows), "application/x-ndjson"
+    filename = f"{name}-{timezone.now():%Y%m%dT%H%M%SZ}.{format}"
+    headers = {"Content-Disposition": content_disposition_header(True, filename)}
+    return StreamingHttpResponse(_chunks(lines), content_type=content_type, headers=headers)
+
+
+def _json_lines(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[bytes]:
+    for row in rows:
+        yield msgspec.json.encode({column: row.get(column) for column in columns}) + b"\n"
+
+
+def _csv(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[bytes]:
+    # Without the byte order mark, Excel reads UTF-8 as the local code page.
+    yield _csv_line(columns).encode("utf-8-sig")
+    for row in rows:
+        yield _csv_line(row.get(column) for column in columns).encode()
+
+
+def _csv_line(values: Iterable[Any]) -> str:
+    # All cells are quoted, or a reader that splits at semicolons could start one inside a text.
+    csv.writer(line := StringIO(), quoting=csv.QUOTE_ALL).writerow(map(_cell, values))
+    return line.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    match value:
+        case str():
+            text = value.replace("\x00", "\N{SYMBOL FOR NULL}")
+            return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+        case datetime():
+            return value.isoformat()
+        case bool() | list() | dict():
+            return msgspec.json.encode(value).decode()
+    return value
+
+
+def _chunks(lines: Iterable[bytes]) -> Iterator[bytes]:
+    chunk = bytearray()
+    for line in lines:
+        chunk += line
+        if len(chunk) >= _CHUNK_BYTES:
+            yield bytes(chunk)
+            chunk.clear()
+    yield bytes(chunk)
