@@ -5,10 +5,12 @@ from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.urls import reverse
+from msgspec.structs import replace
 
 from consumers.models import Consumer
 from controlplane.accounts.models import User
 from dlq.formats import Failure, read_failure
+from dlq.formats.copies import unwrapped
 from dlq.groups.models import FailureGroup
 from dlq.records import Glance, Record
 
@@ -32,8 +34,9 @@ class DeadLetter(models.Model):
         WANTED = "wanted"
         FETCHED = "fetched"
         GONE = "gone"
+        """Its offset is empty, or holds another record."""
         REFUSED = "refused"
-        """The headers name a record that is not this consumer's to read, or not the one."""
+        """The headers name a topic that is not this consumer's to read."""
 
     consumer = models.ForeignKey(Consumer, models.PROTECT, related_name="+", db_index=False)
     state = models.CharField(max_length=20, choices=State, default=State.OPEN)
@@ -60,7 +63,7 @@ class DeadLetter(models.Model):
     origin_partition = models.BigIntegerField(null=True)
     origin_offset = models.BigIntegerField(null=True)
     is_whole = models.BooleanField()
-    """False if part of the record could not be copied. Such a dead letter cannot be replayed."""
+    """False while the original is awaited, or if part of the record is lost for good."""
 
     size = models.IntegerField()
     sealed_record = models.BinaryField(null=True)
@@ -85,6 +88,11 @@ class DeadLetter(models.Model):
             )
         ]
         indexes = [
+            models.Index(
+                fields=["source", "consumer", "id"],
+                condition=models.Q(source__in=["wanted", "refused"], purged_at=None),
+                name="without_original",
+            ),
             GinIndex(fields=["terms"], name="letters_by_term"),
             models.Index(fields=["consumer", "masks_version"], name="letters_by_masks"),
             models.Index(
@@ -148,9 +156,8 @@ class DeadLetter(models.Model):
         """The nearest that we have to what the consumer read, without failure headers. It is what
         triage shows and a replay sends."""
         if self.original:
-            return self.original
-        copy = self.record
-        return Record(copy.key, copy.value, self.failure.own_headers, copy.headers_lost)
+            return replace(self.original, headers=read_failure(self.original).own_headers)
+        return unwrapped(self.record, self.failure)
 
     @cached_property
     def glance(self) -> Glance:

@@ -18,15 +18,18 @@ class Record(msgspec.Struct, frozen=True, array_like=True):
     value: bytes | None
     headers: Headers
     headers_lost: bool = False
+    timestamp: int | None = None
+    """In milliseconds since 1970."""
 
     @classmethod
     def of(cls, message: Message) -> "Record":
+        timestamp = message.timestamp()[1]
         try:
             headers = _read_headers(message) or []
         except (SystemError, UnicodeDecodeError):
             message.set_headers([])
-            return cls(message.key(), message.value(), [], headers_lost=True)
-        return cls(message.key(), message.value(), headers)
+            return cls(message.key(), message.value(), [], headers_lost=True, timestamp=timestamp)
+        return cls(message.key(), message.value(), headers, timestamp=timestamp)
 
     def sealed(self) -> bytes:
         return seal(msgspec.msgpack.encode(self))
