@@ -13,6 +13,7 @@ class BlockingRecord(models.Model):
     offset = models.BigIntegerField()
     fetched_at = models.DateTimeField(default=timezone.now)
     sealed_record = models.BinaryField(null=True)
+    """Null is asked of Kafka again. Empty is purged, and is not."""
     absence = models.TextField(blank=True)
     """Why there is no copy."""
 

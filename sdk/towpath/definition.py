@@ -66,7 +66,7 @@ PROFILES: dict[Profile, dict[str, int]] = {
 
 FOR_PEOPLE = {
     *("description", "owner", "observability", "max_pause_minutes", "mask", "assumed", "answers"),
-    *("instances", "downstream_capacity", "handler_p99_ms"),
+    *("instances", "downstream_capacity", "handler_p99_ms", "purge_after_days"),
 }
 """The fields that make no difference to a runtime."""
 
@@ -276,6 +276,8 @@ class Definition(Section):
 
     mask: Annotated[tuple[Line, ...], Field(max_length=200)] = ()
     """Payload paths, or `header:NAME`, whose values are hidden wherever dead letters are shown."""
+    purge_after_days: Annotated[int, Field(ge=1, le=3650)] = 30
+    """How long a dead letter's payload is kept once it is resolved, discarded or superseded."""
     assumed: Annotated[tuple[Line, ...], Field(max_length=100)] = ()
     """Settings that were not stated but taken from a default. Remove each once it is confirmed."""
     answers: Annotated[dict[Name, Text], Field(max_length=100)] = {}
