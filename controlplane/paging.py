@@ -44,6 +44,6 @@ def page_of(rows: QuerySet[Row], request: HttpRequest) -> Page[Row]:
 
 def listing(request: HttpRequest, filterset: Any, rows: QuerySet[Row]) -> dict[str, Any]:
     """A list page's context. A filter that cannot be read matches nothing, rather than all."""
-    filters = filterset(request.GET, rows)
+    filters = filterset(request.GET, rows, request=request)
     matching = filters.qs if filters.is_valid() else rows.none()
     return {"filters": filters.form, "page": page_of(matching, request)}

@@ -1,40 +1,173 @@
+"""What chooses dead letters: one filter for page, API, export and bulk action."""
+
+from typing import Any
+
 import django_filters
 from django import forms
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.http import QueryDict
 
+from consumers.models import Consumer
 from consumers.registry.filters import OfConsumerFilter
+from controlplane.accounts.authentication import actor_of
+from controlplane.accounts.models import User
 from controlplane.forms import MomentInput
-from dlq.models import DeadLetter, Replay
+from dlq.models import DeadLetter, FailureGroup, Replay
+from dlq.privacy import search
 
-DEAD_LETTERS = DeadLetter.objects.defer("sealed_record").prefetch_related(
-    "consumer__cluster", "consumer__team", "consumer__approved"
-)
+Letters = QuerySet[DeadLetter]
+
+DEAD_LETTERS = DeadLetter.objects.defer(
+    "sealed_record", "sealed_original", "terms"
+).prefetch_related("consumer__cluster", "consumer__team", "consumer__approved", "assignee")
 REPLAYS = Replay.objects.select_related(
     "job", "approval__requested_by", "approval__decided_by", "approval__team"
 ).prefetch_related("consumer__cluster", "approval__cluster")
 
+ME, NOBODY = "@me", "@nobody"
+_OF_THE_PAGE = ("cursor", "limit", "sort")
+"""These say how a list is shown, not what is in it."""
+
 
 class IdFilter(django_filters.NumberFilter):  # type: ignore[misc]
     field_class = forms.IntegerField
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, min_value=-(2**63), max_value=2**63 - 1, **options)
 
 
 class IdsFilter(django_filters.BaseInFilter, IdFilter):  # type: ignore[misc]
     pass
 
 
-class DeadLetterFilter(OfConsumerFilter):
-    """Chooses dead letters for a list and for a replay alike."""
+def _text(label: str, method: str | None = None, example: str = "", **options: Any) -> Any:
+    widget = forms.TextInput({"placeholder": example} if example else {})
+    return django_filters.CharFilter(
+        label=label, method=method, max_length=1000, widget=widget, **options
+    )
 
+
+class OwnedFilter(django_filters.FilterSet):  # type: ignore[misc]
+    """What dead letters and failure groups have in common. Names are looked up first: with ids
+    in the query, PostgreSQL can tell which index to walk."""
+
+    consumer = _text("Consumer", "of_consumers")
+    team = _text("Team", "of_consumers")
+    assignee = _text("Assignee", "assigned_to", f"A login, {ME}, {NOBODY}")
+
+    def __init__(self, *args: Any, actor: User | None = None, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._actor = actor
+
+    @property
+    def actor(self) -> User:
+        return self._actor or actor_of(self.request)
+
+    def of_consumers(self, rows: QuerySet[Any], by: str, name: str) -> QuerySet[Any]:
+        consumers = Consumer.objects.filter(**{"team__name" if by == "team" else "name": name})
+        return rows.filter(consumer__in=_ids(consumers))
+
+    def assigned_to(self, rows: QuerySet[Any], _: str, login: str) -> QuerySet[Any]:
+        if login == NOBODY:
+            return rows.filter(assignee=None)
+        people = User.objects.filter(username=self.actor.username if login == ME else login)
+        return rows.filter(assignee__in=_ids(people))
+
+
+class DeadLetterFilter(OwnedFilter):
+    text = _text("Search", "searching", help_text="Words of the error, key, headers or payload.")
     state = django_filters.ChoiceFilter(choices=DeadLetter.State.choices, empty_label="Any")
-    error_class = django_filters.CharFilter(lookup_expr="icontains", label="Exception")
-    event_type = django_filters.CharFilter(label="Event type")
+    error_class = _text("Exception", "failed_with", "Part of its name")
+    event_type = _text("Event type")
+    key = _text("Key", "searching")
+    event_id = _text("Event id", "searching")
+    header = _text("Header", "searching", "name=value")
     since = django_filters.IsoDateTimeFilter(
         "failed_at", "gte", label="Since (UTC)", widget=MomentInput
     )
-    ids = IdsFilter("id", help_text="Ids, with commas between them.", widget=forms.HiddenInput)
+    until = django_filters.IsoDateTimeFilter(
+        "failed_at", "lt", label="Until (UTC)", widget=MomentInput
+    )
+    origin_topic = _text("Origin topic")
+    origin_partition = IdFilter(label="Origin partition")
+    origin_offset = IdFilter(label="Origin offset")
+    format = _text("Format")
+    group = IdFilter("group_id", label="Failure group", widget=forms.HiddenInput)
+    same_key_as = IdFilter(
+        method="with_key_of", label="Same key as dead letter", widget=forms.HiddenInput
+    )
+    ids = IdsFilter(
+        "id", label="Ids", help_text="Ids, with commas between them.", widget=forms.HiddenInput
+    )
 
     class Meta:
         model = DeadLetter
         fields: list[str] = []
+
+    def is_valid(self) -> bool:
+        """Only a search can tell that it is too long, so the query is built here."""
+        if super().is_valid():
+            try:
+                _ = self.qs
+            except ValidationError as error:
+                self.form.add_error("text", error)
+        return bool(super().is_valid())
+
+    def searching(self, rows: Letters, part: str, value: str) -> Letters:
+        find = {
+            "text": search.by_text,
+            "key": search.by_key,
+            "event_id": search.by_event_id,
+            "header": search.by_header,
+        }[part]
+        return find(self.actor, rows, value)
+
+    def failed_with(self, rows: Letters, _: str, name: str) -> Letters:
+        """A group has its dead letters' exception, and there are few groups."""
+        return rows.filter(group__in=_ids(FailureGroup.objects.filter(error_class__icontains=name)))
+
+    def with_key_of(self, rows: Letters, _: str, pk: int) -> Letters:
+        """Names a key without spelling it, so it serves for a masked, long or binary one."""
+        letter = DEAD_LETTERS.filter(pk=pk).first()
+        if not letter:
+            return rows.none()
+        others = search.with_same_key(self.actor, letter)
+        return rows.filter(pk__in=others.values("pk")) | rows.filter(pk=pk)
+
+
+def chosen(actor: User, query: QueryDict) -> Letters:
+    """The dead letters that a list's query string stands for: its ticks, or all that match.
+
+    Raises ValidationError for a filter that would otherwise be ignored, and so widen the choice.
+    """
+    criteria = query.copy()
+    picks, is_ticked = criteria.pop("pick", []), criteria.pop("ticked", None)
+    for name in _OF_THE_PAGE:
+        criteria.pop(name, None)
+    if unknown := criteria.keys() - DeadLetterFilter.base_filters.keys():
+        known = ", ".join(DeadLetterFilter.base_filters)
+        raise ValidationError(f"Unknown filter: {', '.join(sorted(unknown))}. Known are: {known}.")
+    if repeated := [name for name, values in criteria.lists() if len(set(values)) > 1]:
+        raise ValidationError(f"A filter takes one value: {', '.join(repeated)}.")
+    letters = _matching(actor, criteria, DEAD_LETTERS)
+    if picks:
+        letters = _matching(actor, {"ids": ",".join(picks)}, letters)
+    return letters.none() if (is_ticked or picks) and not any(picks) else letters
+
+
+def _matching(actor: User, criteria: Any, letters: Letters) -> Letters:
+    filters = DeadLetterFilter(criteria, letters, actor=actor)
+    if not filters.is_valid():
+        form = filters.form
+        raise ValidationError(
+            [f"{form[name].label}: {' '.join(errors)}" for name, errors in form.errors.items()]
+        )
+    return filters.qs  # type: ignore[no-any-return]
+
+
+def _ids(rows: QuerySet[Any]) -> list[int]:
+    return list(rows.values_list("pk", flat=True))
 
 
 class ReplayFilter(OfConsumerFilter):

@@ -48,8 +48,7 @@ class NewReplay(Input):
         if ("dead_letters" in attrs) == ("filter" in attrs):
             raise serializers.ValidationError("Give either `dead_letters` or `filter`.")
         if "filter" in attrs:
-            letters = plans.matching(attrs["consumer"], attrs.pop("filter"))
-            return {**attrs, "letters": letters}
+            return attrs
         ids = set(attrs.pop("dead_letters"))
         return {**attrs, "letters": DeadLetter.objects.filter(pk__in=ids), "expected": len(ids)}
 
@@ -61,7 +60,10 @@ class Replays(Resource[Replay]):
 
     @extend_schema(request=NewReplay)
     def create(self, request: Request) -> Response:
-        return self.show(plans.ask(actor=self.actor, **NewReplay.read(request)), 201)
+        asked = NewReplay.read(request)
+        if "filter" in asked:
+            asked["letters"] = plans.matching(self.actor, asked["consumer"], asked.pop("filter"))
+        return self.show(plans.ask(actor=self.actor, **asked), 201)
 
 
 class ReplayItemSerializer(serializers.ModelSerializer[ReplayItem]):

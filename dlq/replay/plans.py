@@ -35,11 +35,11 @@ def refusal(actor: User, consumer: Consumer) -> str | None:
     return obstacle(consumer) or access.refusal(actor, Permission.OPERATE, consumer)
 
 
-def matching(consumer: Consumer, criteria: Mapping[str, Any]) -> QuerySet[DeadLetter]:
+def matching(actor: User, consumer: Consumer, criteria: Mapping[str, Any]) -> QuerySet[DeadLetter]:
     """The consumer's dead letters that meet the criteria, which are the list's filters."""
     if unknown := criteria.keys() - DeadLetterFilter.base_filters.keys():
         raise ValidationError({"filter": f"There is no filter {', '.join(sorted(unknown))}."})
-    chosen = DeadLetterFilter(criteria, DeadLetter.objects.filter(consumer=consumer))
+    chosen = DeadLetterFilter(criteria, DeadLetter.objects.filter(consumer=consumer), actor=actor)
     if not chosen.is_valid():
         raise ValidationError({"filter": [f"{k}: {v[0]}" for k, v in chosen.errors.items()]})
     letters: QuerySet[DeadLetter] = chosen.qs

@@ -2,16 +2,16 @@ from typing import Any
 
 from django import forms
 from django.db.models import Count, Max, QuerySet
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from consumers.models import Consumer
 from controlplane.accounts.authentication import actor_of
 from controlplane.approvals.views import decision_panel
 from controlplane.forms import ProseField, refusals_on
-from controlplane.pages import posted
+from controlplane.pages import posted, refusals_as_messages
 from controlplane.paging import listing, page_of
-from dlq.filters import DEAD_LETTERS, REPLAYS, DeadLetterFilter, ReplayFilter
+from dlq.filters import DEAD_LETTERS, REPLAYS, ReplayFilter, chosen
 from dlq.models import DeadLetter
 from dlq.replay import plans
 from dlq.replay.outcomes import tallies
@@ -27,7 +27,9 @@ class ReplayForm(forms.Form):
 
 def ask(request: HttpRequest) -> HttpResponse:
     """Previews the dead letters that the list's filters or ticks choose, and asks for them."""
-    actor, letters = actor_of(request), _chosen(request.GET)
+    actor, letters = actor_of(request), DeadLetter.objects.none()
+    with refusals_as_messages(request):
+        letters = plans.replayable(chosen(actor, request.GET))
     scope = letters.aggregate(expected=Count("pk"), up_to=Max("pk"))
     owners = list(letters.values_list("consumer__name").annotate(Count("pk")).order_by())
     if len(owners) != 1:
@@ -69,17 +71,6 @@ def replay(request: HttpRequest, pk: int) -> HttpResponse:
         "rows": [(*row, item.fate) for row, item in zip(rows, page.rows, strict=True)],
     }
     return render(request, "dlq/replay.html", context | decision_panel(actor, found.approval))
-
-
-def _chosen(query: QueryDict) -> QuerySet[DeadLetter]:
-    criteria = query.dict()
-    if "ticked" in query:
-        criteria["ids"] = ",".join(query.getlist("pick"))
-    chosen = DeadLetterFilter(criteria, DEAD_LETTERS)
-    # An ignored filter, or no tick at all, must not widen the choice to everything.
-    if not chosen.is_valid() or ("ticked" in query and not criteria["ids"]):
-        return DeadLetter.objects.none()
-    return plans.replayable(chosen.qs)
 
 
 def _scope(consumer: Consumer, letters: QuerySet[DeadLetter]) -> dict[str, Any]:
