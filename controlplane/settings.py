@@ -22,6 +22,7 @@ TOWPATH_APPROVAL_SUBJECTS = {
     "replay": "dlq.replay.approval.ReplaySubject",
 }
 TOWPATH_JOB_RUNNERS = {
+    "action": "dlq.actions.running.run_job",
     "notify": "controlplane.alerts.deliveries.run_job",
     "publish": "consumers.control.run_job",
     "replay": "dlq.replay.sending.run_job",
@@ -212,6 +213,10 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
     "ENUM_NAME_OVERRIDES": {
+        "ActionState": "dlq.models.Action.State",
+        "ActionVerb": "dlq.models.Action.Verb",
+        "BulkVerb": "dlq.actions.api.BULK_VERBS",
+        "PreviewedVerb": "dlq.actions.api.PREVIEWED_VERBS",
         "ApprovalState": "controlplane.approvals.models.Approval.State",
         "DeadLetterState": "dlq.models.DeadLetter.State",
         "ReplayState": "dlq.models.Replay.State",
@@ -233,6 +238,7 @@ CELERY_BEAT_SCHEDULE = {
         "schedule": 60,
         "options": {"expires": 30},
     },
+    "purge": {"task": "dlq.tasks.purge", "schedule": 60, "options": {"expires": 60}},
     "prune": {"task": "consumers.tasks.prune", "schedule": 600, "options": {"expires": 600}},
 }
 

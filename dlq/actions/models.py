@@ -69,6 +69,15 @@ class Action(models.Model):
         return spent * (self.total - self.reached) / self.reached
 
 
+class Batches(models.QuerySet["ActionBatch"]):
+    def touching(self, consumer: Consumer, ids: list[int]) -> "Batches":
+        """Those that acted on any of these dead letters."""
+        span = (min(ids), max(ids) + 1)
+        return self.filter(
+            consumer=consumer, run_at__isnull=False, span__overlap=span, ids__overlap=ids
+        )
+
+
 class ActionBatch(models.Model):
     """Some of one consumer's dead letters. Until it is run it is a part of the action's frozen
     scope, and from then on a line in the history of each."""
@@ -80,6 +89,8 @@ class ActionBatch(models.Model):
     span = BigIntegerRangeField()
     """Covers the ids, so that one index entry serves them all."""
     run_at = models.DateTimeField(null=True)
+
+    objects = Batches.as_manager()
 
     class Meta:
         indexes = [

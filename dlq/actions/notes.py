@@ -8,7 +8,7 @@ from django.db.models import F, QuerySet
 from controlplane.accounts.models import User
 from controlplane.encryption import unseal
 from dlq import access
-from dlq.models import Action, DeadLetter, FailureGroup
+from dlq.models import Action, ActionBatch, DeadLetter, FailureGroup
 
 Verb = Action.Verb
 
@@ -49,11 +49,8 @@ def notes_of(actor: User, subject: DeadLetter | FailureGroup) -> list[Entry]:
 def _actions_on(subject: DeadLetter | FailureGroup) -> QuerySet[Action]:
     if isinstance(subject, FailureGroup):
         return Action.objects.filter(group=subject).annotate(at=F("asked_at"))
-    return Action.objects.filter(
-        batches__run_at__isnull=False,
-        batches__span__contains=(subject.pk, subject.pk + 1),
-        batches__ids__contains=[subject.pk],
-    ).annotate(at=F("batches__run_at"))
+    batches = ActionBatch.objects.touching(subject.consumer, [subject.pk])
+    return Action.objects.filter(batches__in=batches).annotate(at=F("batches__run_at"))
 
 
 def _entries(

@@ -1,0 +1,7 @@
+from controlplane.celery import app
+from dlq.purging import timer
+
+
+@app.task
+def purge() -> None:
+    timer.purge_expired()
