@@ -37,7 +37,10 @@ TOWPATH_WATCHER_DUTIES = [
     "consumers.monitor.Monitor",
     "consumers.pauses.timer.Timer",
     "dlq.ingest.duty.Ingest",
+    "dlq.originals.duty.Originals",
     "dlq.blocking.fetching.Fetcher",
+    "dlq.privacy.rebuilding.Rebuilder",
+    "dlq.privacy.rebuilding.SchemaFetcher",
 ]
 TOWPATH_REPORT_READERS = ["dlq.replay.outcomes.record_outcomes"]
 TOWPATH_COLLECTORS = [

@@ -1,0 +1,146 @@
+"""Fetches the originals that dead letters want, off the ingest path and before retention does."""
+
+import time
+from datetime import timedelta
+
+from django.db import connection, transaction
+from django.db.models import Exists, OuterRef, QuerySet
+
+from consumers.models import Consumer
+from controlplane.clusters.models import Cluster
+from controlplane.watcher import Duty
+from dlq.formats.catalog import FORMATS
+from dlq.letters import DeadLetter
+from dlq.originals.lookup import Found, Lookup, Place
+from dlq.originals.standing import Source, source_topics, unfit
+from dlq.privacy.projection import refresh
+
+TURN_LETTERS = 1000
+_TURN_BYTES = 16 * 2**20
+_TURN_SECONDS = 2
+_STEP_SECONDS = 5
+_CLOCK_SKEW = timedelta(seconds=5)
+
+_KEPT = DeadLetter.objects.filter(purged_at=None)
+_WANTED = _KEPT.filter(source=Source.WANTED)
+_REFUSED = _KEPT.filter(source=Source.REFUSED)
+
+
+class Originals(Duty):
+    """Consumers take turns, so that a flood of one's does not hold up the others."""
+
+    interval = 0.5
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._lookup = Lookup(cluster)
+        self._after: dict[int, int] = {}
+        """By consumer, the last id tried: what Kafka does not answer must not block the rest."""
+        self._topics: dict[int, set[str]] = {}
+        """By consumer, the topics for which its refused dead letters were last looked over."""
+
+    def close(self) -> None:
+        self._lookup.close()
+
+    def step(self) -> None:
+        deadline = time.monotonic() + _STEP_SECONDS
+        for consumer in self._having(_REFUSED):
+            self._reconsider(consumer)
+        while time.monotonic() < deadline:
+            if not sum(self._take_turn(consumer) for consumer in self._having(_WANTED)):
+                return
+
+    def _having(self, letters: QuerySet[DeadLetter]) -> list[Consumer]:
+        consumers = self.cluster.consumers.filter(Exists(letters.filter(consumer=OuterRef("pk"))))
+        return list(consumers.select_related("cluster", "approved", "latest__approval"))
+
+    def _reconsider(self, consumer: Consumer) -> None:
+        """A topic may be approved after its first dead letters have come."""
+        topics = source_topics(consumer)
+        if topics != self._topics.get(consumer.pk):
+            with transaction.atomic():
+                letters = _REFUSED.filter(consumer=consumer.locked(), origin_topic__in=topics)
+                # What a replay is about to send must not change.
+                letters = letters.exclude(state=DeadLetter.State.IN_REPLAY)
+                letters.update(source=Source.WANTED, is_whole=False)
+            self._topics[consumer.pk] = topics
+
+    def _take_turn(self, consumer: Consumer) -> int:
+        """How many dead letters it settled."""
+        places, topics = self._next_places(consumer), source_topics(consumer)
+        allowed = {place for place in places.values() if place.topic in topics}
+        answers = self._lookup.find(allowed, _TURN_SECONDS)
+        settled = {
+            pk: answers.get(place)
+            for pk, place in places.items()
+            if place in answers or place not in allowed
+        }
+        return _settle(consumer, settled, topics) if settled else 0
+
+    def _next_places(self, consumer: Consumer) -> dict[int, Place]:
+        rows = _WANTED.filter(consumer=consumer).order_by("pk")
+        columns = rows.values_list(
+            "pk", "size", "origin_topic", "origin_partition", "origin_offset"
+        )
+        after = self._after.get(consumer.pk, 0)
+        batch = columns.filter(pk__gt=after)[:TURN_LETTERS] or columns[:TURN_LETTERS]
+        places, total = {}, 0
+        for pk, size, topic, partition, offset in batch:
+            assert partition is not None and offset is not None, "or it would not be wanted"
+            places[pk], total = Place(topic, partition, offset), total + size
+            self._after[consumer.pk] = pk
+            if total > _TURN_BYTES:
+                break
+        return places
+
+
+@transaction.atomic
+def _settle(consumer: Consumer, answers: dict[int, Found | None], topics: set[str]) -> int:
+    # Read under the lock, so that nothing is stored for one that was purged meanwhile.
+    consumer = consumer.locked()
+    letters = list(_WANTED.filter(pk__in=answers).order_by("pk"))
+    for letter in letters:
+        found = answers[letter.pk]
+        if found and _is_the_one(letter, found):
+            letter.source, letter.sealed_original = Source.FETCHED, found.record.sealed()
+            letter.original = found.record
+        else:
+            letter.source = Source.GONE if letter.origin_topic in topics else Source.REFUSED
+        letter.is_whole = unfit(letter) is None
+    _save(letters)
+    refresh(consumer, letters)
+    return len(letters)
+
+
+def _is_the_one(letter: DeadLetter, found: Found) -> bool:
+    """A topic that was made again has other records at the same offsets."""
+    stamp, copy, original = letter.failure.stamp, letter.record, found.record
+    if stamp.origin_topic_id not in (None, found.topic_id):
+        return False
+    if stamp.origin_timestamp is not None:
+        return stamp.origin_timestamp == original.timestamp
+    if FORMATS[letter.format].keeps != "nothing" and copy.value is not None:
+        return copy.value == original.value
+    # All that is left to go by: a record cannot be written after it failed.
+    latest = (letter.failed_at + _CLOCK_SKEW).timestamp() * 1000
+    return stamp.origin_topic_id is not None or (original.timestamp or 0) <= latest
+
+
+def _save(letters: list[DeadLetter]) -> None:
+    """`bulk_update` takes longer to build its query than Kafka does to answer."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            """
+            UPDATE dlq_deadletter AS letter
+            SET source = new.source, is_whole = new.is_whole, sealed_original = new.original
+            FROM unnest(%s::bigint[], %s::text[], %s::boolean[], %s::bytea[])
+                AS new (id, source, is_whole, original)
+            WHERE letter.id = new.id
+            """,
+            [
+                [letter.pk for letter in letters],
+                [str(letter.source) for letter in letters],
+                [letter.is_whole for letter in letters],
+                [letter.sealed_original for letter in letters],
+            ],
+        )
