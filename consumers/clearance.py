@@ -4,7 +4,7 @@ it, and proposing a revision is no way to lift a mask."""
 from collections import defaultdict
 from collections.abc import Collection
 
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 
 from consumers.registry.models import Claim, Consumer, Revision
 from controlplane.approvals.models import Approval
@@ -22,28 +22,27 @@ def cleared_topics(consumer: Consumer) -> set[str]:
     return approved | set(consumer.vouched_topics if stands else ())
 
 
-def dead_letter_readers(cluster: Cluster) -> dict[str, Consumer]:
-    """Each dead-letter topic that is read, and for whom. A shared one is read only for the first
-    consumer to name it: otherwise a team could join another's topic to see its payloads."""
-    claims = Claim.objects.filter(cluster=cluster, kind=Claim.Kind.TOPIC)
-    first = dict(claims.order_by("-pk").values_list("name", "consumer_id"))
-    consumers = cluster.consumers.select_related("approved", "latest__approval")
-    return {
-        topic: consumer
-        for consumer in consumers.filter(pk__in=set(first.values()))
-        if (topic := consumer.definition.dead_letter_topic)
-        and first.get(topic) == consumer.pk
-        and topic in cleared_topics(consumer)
-    }
+def dead_letter_readers(cluster: Cluster) -> dict[str, list[Consumer]]:
+    """Each dead-letter topic that is read, and those cleared for it in the order that they named
+    it. Being one of them is no right to the others' records: see `dlq.ingest.routing`."""
+    rows = cluster.consumers.filter(retired_at=None).select_related("approved", "latest__approval")
+    consumers = {consumer.pk: consumer for consumer in rows}
+    claims = Claim.objects.filter(cluster=cluster, kind=Claim.Kind.TOPIC, consumer__in=consumers)
+    readers = defaultdict(list)
+    for topic, pk in claims.order_by("pk").values_list("name", "consumer_id"):
+        consumer = consumers[pk]
+        if topic == consumer.definition.dead_letter_topic and topic in cleared_topics(consumer):
+            readers[topic].append(consumer)
+    return dict(readers)
 
 
 def masking_consumers(topics: Collection[str]) -> dict[tuple[int, str], set[Consumer]]:
     """By cluster and topic, those with masks whose dead letters it may hold. They stay there when
     a consumer moves to another topic, or retires and leaves this one to the next."""
-    stems = [topic.removesuffix(".dlt") for topic in topics]
-    revisions = Revision.objects.exclude(consumer__masks=[]).filter(
-        Q(approval__state=Approval.State.APPROVED) | Q(consumer__latest=F("pk")),
-        Q(data__errorHandling__dltTopic__in=list(topics)) | Q(consumer__name__in=stems),
+    revisions = (
+        _naming(topics)
+        .exclude(consumer__masks=[], consumer__show_only=[])
+        .filter(Q(approval__state=Approval.State.APPROVED) | Q(consumer__latest=F("pk")))
     )
     found = defaultdict(set)
     for revision in revisions.select_related("consumer"):
@@ -53,17 +52,51 @@ def masking_consumers(topics: Collection[str]) -> dict[tuple[int, str], set[Cons
 
 
 def follow(consumer: Consumer) -> None:
-    """Sets `masks` and `vouched_topics` after a revision was proposed or approved."""
+    """Sets the masks and `vouched_topics` after a revision was proposed or approved."""
     assert consumer.latest
     since = consumer.approved.number if consumer.approved else 1
-    lists = consumer.revisions.filter(number__gte=since).values_list("data__mask", flat=True)
-    consumer.masks = sorted({mask for masks in lists for mask in masks or ()})
+    standing = [revision.definition for revision in consumer.revisions.filter(number__gte=since)]
+    before = (consumer.masks, consumer.show_only)
+    consumer.masks = sorted({mask for definition in standing for mask in definition.mask})
+    lists = {tuple(sorted(definition.show_only)) for definition in standing}
+    consumer.show_only = [list(listed) for listed in sorted(lists) if listed]
+    has_changed = before != (consumer.masks, consumer.show_only)
+    consumer.masks_version += has_changed
+    if has_changed or (any(before) and _has_moved(consumer.latest)):
+        _outdate_sharers(consumer)
     consumer.vouched_topics = sorted(_vouched(consumer, consumer.latest))
 
 
 def lifted_masks(consumer: Consumer, revision: Revision) -> list[str]:
     """What approving the revision would uncover."""
-    return [mask for mask in consumer.masks if mask not in revision.definition.mask]
+    definition = revision.definition
+    lifted = [mask for mask in consumer.masks if mask not in definition.mask]
+    if consumer.show_only and not definition.show_only:
+        return [*lifted, "every unlisted field"]
+    hidden = (p for p in definition.show_only if any(p not in each for each in consumer.show_only))
+    return [*lifted, *hidden]
+
+
+def _has_moved(latest: Revision) -> bool:
+    before = latest.consumer.revisions.filter(number=latest.number - 1).first()
+    topic = latest.definition.dead_letter_topic
+    return before is not None and before.definition.dead_letter_topic != topic
+
+
+def _outdate_sharers(consumer: Consumer) -> None:
+    """Their dead letters are under this consumer's masks too."""
+    topics = {revision.definition.dead_letter_topic for revision in consumer.revisions.all()}
+    sharers = _naming([topic for topic in topics if topic]).values("consumer")
+    others = consumer.cluster.consumers.filter(pk__in=sharers).exclude(pk=consumer.pk)
+    others.update(masks_version=F("masks_version") + 1)
+
+
+def _naming(topics: Collection[str]) -> QuerySet[Revision]:
+    """At least the revisions whose dead-letter topic is one of these."""
+    stems = [topic.removesuffix(".dlt") for topic in topics]
+    return Revision.objects.filter(
+        Q(data__errorHandling__dltTopic__in=list(topics)) | Q(consumer__name__in=stems)
+    )
 
 
 def _vouched(consumer: Consumer, latest: Revision) -> set[str]:

@@ -46,7 +46,7 @@ class Monitor(Duty):
             announce()
 
     def _looks(self, consumers: list[Consumer]) -> list[Look]:
-        readers = set(clearance.dead_letter_readers(self.cluster).values())
+        readers = set().union(*clearance.dead_letter_readers(self.cluster).values())
         unread = {c: c.definition.dead_letter_topic or "" for c in consumers if c not in readers}
         rows = Topic.objects.filter(cluster=self.cluster, name__in=unread.values())
         topics, now = {topic.name: topic for topic in rows}, timezone.now()

@@ -11,6 +11,7 @@ from consumers.models import Consumer
 from controlplane.accounts.models import User
 from dlq.formats import Failure, read_failure
 from dlq.formats.copies import unwrapped
+from dlq.groups.counting import COUNTING
 from dlq.groups.models import FailureGroup
 from dlq.records import Glance, Record
 
@@ -108,8 +109,17 @@ class DeadLetter(models.Model):
             models.Index(fields=["consumer", "-id"]),
             models.Index(fields=["consumer", "state", "-id"]),
             models.Index(fields=["state", "-id"]),
+            models.Index(fields=["origin_offset"], name="letters_by_origin"),
+            models.Index(
+                fields=["assignee", "-id"],
+                condition=models.Q(assignee__isnull=False),
+                name="letters_by_assignee",
+            ),
+            models.Index(fields=["group", "failed_at"]),
+            models.Index(fields=["group", "-id"]),
         ]
         triggers = [
+            *COUNTING,
             pgtrigger.Protect(
                 name="purged_for_good",
                 operation=pgtrigger.Update,

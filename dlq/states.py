@@ -1,20 +1,17 @@
-"""Moves dead letters between states, and keeps their consumer's count of open ones true."""
+"""Moves dead letters between states. The triggers in `groups.counting` keep the counts true."""
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
+from django.utils import timezone
 
 from consumers.models import Consumer
 from dlq.models import DeadLetter
 
 State = DeadLetter.State
+WAITING = (State.OPEN, State.IN_REPLAY)
 
 
-def move(consumer: Consumer, letters: QuerySet[DeadLetter], old: State, new: State) -> None:
-    """The caller holds the consumer's lock."""
-    moved = letters.filter(state=old).update(state=new)
-    add_open(consumer, moved * ((new == State.OPEN) - (old == State.OPEN)))
-
-
-def add_open(consumer: Consumer, number: int) -> None:
-    if number:
-        row = Consumer.objects.filter(pk=consumer.pk)
-        row.update(open_dead_letters=F("open_dead_letters") + number)
+def move(consumer: Consumer, letters: QuerySet[DeadLetter], old: State, new: State) -> int:
+    """Moves those that are still in the old state, and says how many. The caller holds the
+    consumer's lock."""
+    closed_at = None if new in WAITING else timezone.now()
+    return letters.filter(consumer=consumer, state=old).update(state=new, closed_at=closed_at)

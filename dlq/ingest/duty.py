@@ -1,33 +1,29 @@
 """Copies the dead-letter topics that may be read into PostgreSQL, each record once."""
 
 import time
-from collections import defaultdict
-from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from collections.abc import Collection
+from contextlib import suppress
 
-from confluent_kafka import OFFSET_BEGINNING, Message, TopicPartition
-from django.db import transaction
-from django.utils import timezone
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import OffsetSpec
+from django.db import Error, connection
 
-from consumers.clearance import dead_letter_readers
-from consumers.models import Consumer
 from controlplane.clusters import kafka
 from controlplane.clusters.models import Cluster
 from controlplane.watcher import Duty
-from dlq import states
-from dlq.formats import read_failure
-from dlq.models import DeadLetter, IngestCursor
-from dlq.records import Glance, Record
+from dlq.ingest import cursors
+from dlq.ingest.cursors import Source
+from dlq.ingest.ends import Ends
+from dlq.ingest.lanes import Lanes
+from dlq.ingest.routing import readers_by_topic
 
+FROZEN_AFTER = "60s"
+"""PostgreSQL then ends a silent watcher's session, which frees its locks for the next."""
+
+_TIMEOUTS = ("idle_session_timeout", "idle_in_transaction_session_timeout")
 _REFRESH_SECONDS = 1
-_BATCH_RECORDS = 500
-_BATCH_BYTES = 16 * 1024 * 1024
-_EPOCH = datetime.fromtimestamp(0, UTC)
-
-
-class Source(NamedTuple):
-    consumer: Consumer
-    topic: kafka.Topic
+_WAIT_SECONDS = 0.25
+_WAIT_BESIDE_FLOODS = 0.01
 
 
 class Ingest(Duty):
@@ -37,109 +33,85 @@ class Ingest(Duty):
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self._reader = kafka.reader(cluster)
+        _limit_silence(FROZEN_AFTER)
+        self._lanes = Lanes(cluster)
+        self._ends = Ends(cluster)
         self._sources: dict[str, Source] = {}
         self._refresh_at = 0.0
-        self._stale = False
-        """Records were read and not stored: nothing is stored until reading starts again."""
+        self._is_busy = False
 
     def close(self) -> None:
-        self._reader.close()
+        self._lanes.close()
+        with suppress(Error):
+            _limit_silence(None)
 
     def step(self) -> None:
         if time.monotonic() >= self._refresh_at:
-            self._follow(self._wanted())
-            self._refresh_at = time.monotonic() + _REFRESH_SECONDS
-        batches = self._read()
-        # A topic that was made again since the last look must not be stored under its old id.
-        present = kafka.describe_topics(self.cluster, {topic for topic, _ in batches})
-        for (topic, partition), messages in batches.items():
-            source = self._sources[topic]
-            if present.get(topic) == source.topic and not self._stale:
-                _store(source, partition, messages)
-            else:
-                self._stale = True
+            self._refresh()
+        lanes = list(self._lanes)
+        wait = _WAIT_SECONDS if len(lanes) == 1 else 0 if self._is_busy else _WAIT_BESIDE_FLOODS
+        self._is_busy = False
+        out_of_range = {}
+        for lane in lanes:
+            batch = self._lanes.read(lane, wait)
+            if not self._are_the_same(batch):
+                self._start_again()
+                return
+            for name, readings in batch.items():
+                self._is_busy = True
+                cursors.advance(self._sources[name], readings)
+                if lost := [n for n, reading in readings.items() if reading.is_out_of_range]:
+                    out_of_range[name] = lost
+        for name, partitions in out_of_range.items():
+            self._bring_within(self._sources[name], partitions)
+        for name in {*out_of_range, *self._lanes.misplaced()}:
+            self._lanes.follow(name, cursors.offsets(self._sources[name]))
 
     def _wanted(self) -> dict[str, Source]:
-        owners = dead_letter_readers(self.cluster)
-        topics = kafka.describe_topics(self.cluster, owners)
-        return {name: Source(owners[name], topic) for name, topic in topics.items()}
+        readers = readers_by_topic(self.cluster)
+        topics = kafka.describe_topics(self.cluster, readers)
+        return {n: Source(self.cluster, n, topic, readers[n]) for n, topic in topics.items()}
 
-    def _follow(self, sources: dict[str, Source]) -> None:
-        if sources == self._sources and not self._stale:
-            return
-        rows = IngestCursor.objects.filter(consumer__cluster=self.cluster)
-        cursors = {(row.consumer_id, row.topic_id, row.partition): row.offset for row in rows}
-        self._reader.assign(
-            [
-                TopicPartition(name, p, cursors.get((consumer.pk, topic.id, p), OFFSET_BEGINNING))
-                for name, (consumer, topic) in sources.items()
-                for p in range(topic.partitions)
-            ]
+    def _refresh(self) -> None:
+        answered, wanted = self._ends.answered(), self._wanted()
+        topics = {name: source.topic for name, source in wanted.items()}
+        if any(topics.get(name) != source.topic for name, source in self._sources.items()):
+            self._start_again()
+        for name in wanted.keys() - self._sources.keys():
+            self._lanes.follow(name, cursors.offsets(wanted[name]))
+        self._sources = wanted
+        self._ends.note(wanted, answered)
+        self._refresh_at = time.monotonic() + _REFRESH_SECONDS
+
+    def _start_again(self) -> None:
+        """With new clients, which remember nothing of a topic's earlier id or partitions."""
+        self._lanes.close()
+        self._lanes = Lanes(self.cluster)
+        self._sources, self._refresh_at = {}, 0.0
+
+    def _are_the_same(self, names: Collection[str]) -> bool:
+        """A record does not carry its topic's id. Only asking after it was read shows that it is
+        not from a topic that was made again, whose offsets the cursors say nothing of."""
+        present = kafka.describe_topics(self.cluster, names)
+        return all(present.get(name) == self._sources[name].topic for name in names)
+
+    def _bring_within(self, source: Source, partitions: list[int]) -> None:
+        offsets, admin = cursors.offsets(source), kafka.admin(self.cluster)
+        places = [TopicPartition(source.name, partition) for partition in partitions]
+        starts, ends = (
+            kafka.answered(
+                admin.list_offsets(dict.fromkeys(places, bound), request_timeout=kafka.TIMEOUT)
+            )
+            for bound in (OffsetSpec.earliest(), OffsetSpec.latest())
         )
-        self._sources, self._stale = sources, False
-
-    def _read(self) -> dict[tuple[str, int], list[Message]]:
-        batches: dict[tuple[str, int], list[Message]] = defaultdict(list)
-        size = 0
-        for turn in range(_BATCH_RECORDS):
-            message = self._reader.poll(0 if turn else 0.25)
-            if message is None:
-                break
-            if not message.error():
-                batches[message.topic() or "", message.partition() or 0].append(message)
-                size += len(message)
-                if size > _BATCH_BYTES:
-                    break
-        return batches
+        if self._are_the_same([source.name]):
+            for place in starts.keys() & ends.keys():
+                bounds = starts[place].offset, ends[place].offset
+                cursors.bring_within(source, place.partition, offsets[place.partition], *bounds)
 
 
-@transaction.atomic
-def _store(source: Source, partition: int, messages: list[Message]) -> None:
-    letters = [_dead_letter(source, message) for message in messages]
-    cursor, _ = IngestCursor.objects.select_for_update().get_or_create(
-        consumer=source.consumer, topic_id=source.topic.id, partition=partition
-    )
-    if letters := [letter for letter in letters if letter.offset >= cursor.offset]:
-        DeadLetter.objects.bulk_create(letters)
-        cursor.offset = letters[-1].offset + 1
-        cursor.save()
-        states.add_open(source.consumer, len(letters))
-        Consumer.objects.filter(pk=source.consumer.pk).update(dead_lettered_at=timezone.now())
-
-
-def _dead_letter(source: Source, message: Message) -> DeadLetter:
-    record = Record.of(message)
-    failure = read_failure(record)
-    stamp = failure.stamp
-    return DeadLetter(
-        consumer=source.consumer,
-        topic=message.topic() or "",
-        topic_id=source.topic.id,
-        partition=message.partition() or 0,
-        offset=message.offset() or 0,
-        failed_at=_moment(message.timestamp()[1]),
-        format=failure.format,
-        reason=_label(stamp.reason),
-        error_class=_label(stamp.error_class),
-        event_type=_label(stamp.event_type),
-        attempts=stamp.attempts,
-        origin_topic=_label(stamp.origin_topic),
-        origin_partition=stamp.origin_partition,
-        origin_offset=stamp.origin_offset,
-        is_whole=not (record.headers_lost or stamp.not_copied),
-        size=len(record.value or b""),
-        sealed_record=record.sealed(),
-        sealed_glance=Glance.of(record.key, stamp.error_message or "").sealed(),
-    )
-
-
-def _label(text: str | None) -> str:
-    """PostgreSQL's text cannot hold NUL."""
-    return (text or "")[:255].replace("\x00", "\ufffd")
-
-
-def _moment(milliseconds: int) -> datetime:
-    now = timezone.now()
-    plausible = 0 < milliseconds <= now.timestamp() * 1000
-    return _EPOCH + timedelta(milliseconds=milliseconds) if plausible else now
+def _limit_silence(limit: str | None) -> None:
+    """None restores the server's own limits."""
+    with connection.cursor() as cursor:
+        for setting in _TIMEOUTS:
+            cursor.execute("select set_config(%s, %s, false)", [setting, limit])

@@ -13,7 +13,8 @@ def observed(topic, **failures):
 
 
 def read(world):
-    return {topic: c.name for topic, c in dead_letter_readers(world.cluster).items()}
+    readers = dead_letter_readers(world.cluster)
+    return {topic: " ".join(c.name for c in consumers) for topic, consumers in readers.items()}
 
 
 def test_naming_a_topic_does_not_read_it_until_that_is_approved(world):
@@ -45,10 +46,10 @@ def test_a_proposal_gives_no_other_team_the_payloads(world):
     assert not may_read(world.outsider, consumer)
 
 
-def test_observed_consumers_share_a_topic_but_joining_one_does_not_read_it(world):
+def test_only_observed_consumers_share_a_topic(world):
     for name in ("first", "second"):
         world.approved(name=name, **observed("orders-dlt"))
-    assert read(world) == {"orders-dlt": "first"}
+    assert read(world) == {"orders-dlt": "first second"}
     with pytest.raises(ValidationError, match="already uses"):
         world.register(errorHandling={"dltTopic": "orders-dlt"})
     world.register(name="managed")
@@ -60,3 +61,9 @@ def test_a_source_that_an_admin_named_cannot_be_turned_into_the_dead_letter_topi
     consumer = world.register(actor=world.admin, topics=["salaries"], **observed("failures"))
     world.revise(consumer, topics=["orders"], **observed("salaries"))
     assert read(world) == {}
+
+
+def test_an_unapproved_first_claimant_does_not_block_a_topic(world):
+    world.register(name="waiting", **observed("orders-dlt"))
+    world.approved(name="approved", **observed("orders-dlt"))
+    assert read(world) == {"orders-dlt": "approved"}

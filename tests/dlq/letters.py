@@ -1,14 +1,14 @@
 """Dead letters for tests: written to a real topic and ingested, or stored directly."""
 
 from contextlib import closing
-from itertools import count
+from itertools import count, islice
 
-from django.utils import timezone
-
-from dlq import states
+from dlq.ingest import storing
 from dlq.ingest.duty import Ingest
+from dlq.ingest.lanes import BATCH_RECORDS
+from dlq.ingest.routing import Readers
 from dlq.models import DeadLetter
-from dlq.records import Glance, Record
+from dlq.records import Record
 from dlq.replay import plans
 from tests.support import until
 from towpath.wire.headers import Stamp
@@ -21,19 +21,25 @@ def stamp(**fields):
     return Stamp(**{**basics, "origin_partition": 0, "origin_offset": 7, **fields}).as_headers()
 
 
-def store(consumer, value=b"{}", message="It failed", key=b"key", **columns):
-    record = Record(key, value, [("note", value), *stamp(error_message=message)])
-    states.add_open(consumer, 1)
-    return DeadLetter.objects.create(
-        consumer=consumer,
-        partition=0,
-        offset=next(_offsets),
-        failed_at=timezone.now(),
-        size=len(value),
-        sealed_record=record.sealed(),
-        sealed_glance=Glance(key.decode(), message).sealed(),
-        **{"error_class": "KeyError", "is_whole": True, **columns},
+def store(consumer, value=b"{}", message="It failed", key=b"key", headers=None, **columns):
+    """Columns are written over what ingest derived. Headers take the place of the usual ones."""
+    if headers is None:
+        error_class = columns.get("error_class", "KeyError")
+        headers = [("note", value), *stamp(error_message=message, error_class=error_class)]
+    store_all(consumer, [Record(key, value, headers)], columns.pop("topic", ""))
+    rows = DeadLetter.objects.filter(
+        pk=DeadLetter.objects.filter(consumer=consumer).latest("pk").pk
     )
+    if columns:
+        rows.update(**columns)
+    return rows.get()
+
+
+def store_all(consumer, records, topic=""):
+    """Any number of `Record`s, as ingest stores them."""
+    arrivals = (storing.Arrival(topic, "", 0, next(_offsets), record) for record in records)
+    while batch := list(islice(arrivals, BATCH_RECORDS)):
+        storing.store(Readers([consumer]), batch)
 
 
 def ingest(world, total):

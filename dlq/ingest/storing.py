@@ -1,0 +1,123 @@
+"""Turns records into stored dead letters: parsed, masked, grouped, sealed and counted."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from django.db import Error, transaction
+from django.utils import timezone
+
+from consumers.models import Consumer
+from dlq import originals
+from dlq.columns import label, number
+from dlq.formats import read_failure
+from dlq.groups import assigning
+from dlq.groups.fingerprints import Signature
+from dlq.ingest.copying import copy_in
+from dlq.ingest.routing import Readers
+from dlq.models import DeadLetter
+from dlq.privacy.projection import Projector
+from dlq.records import Glance, Record
+
+logger = logging.getLogger(__name__)
+
+WITHHELD = "Towpath could not read or mask this record, so it is withheld. Its bytes are kept."
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class Arrival(NamedTuple):
+    topic: str
+    topic_id: str
+    partition: int
+    offset: int
+    record: Record
+
+
+@transaction.atomic(savepoint=False)
+def store(readers: Readers, arrivals: Iterable[Arrival]) -> None:
+    """No record's content makes it raise."""
+    now = timezone.now()
+    owned = defaultdict(list)
+    for arrival in arrivals:
+        letter = _bare(arrival, now)
+        owned[_owner(readers, letter).pk].append(letter)
+    for pk in sorted(owned):
+        # The row is read afresh under its lock, so that the masks are those in force at the commit.
+        consumer = Consumer(pk=pk).locked()
+        projector = Projector(consumer)
+        signed = [(letter, _derive(consumer, projector, letter)) for letter in owned[pk]]
+        assigning.place(consumer, signed)
+        copy_in(_sealed(letter) for letter in owned[pk])
+        Consumer.objects.filter(pk=pk).update(dead_lettered_at=now)
+
+
+def _bare(arrival: Arrival, now: datetime) -> DeadLetter:
+    record = arrival.record
+    milliseconds = record.timestamp or 0
+    is_plausible = 0 < milliseconds <= now.timestamp() * 1000
+    letter = DeadLetter(
+        topic=arrival.topic,
+        topic_id=arrival.topic_id,
+        partition=arrival.partition,
+        offset=arrival.offset,
+        failed_at=_EPOCH + timedelta(milliseconds=milliseconds) if is_plausible else now,
+        format="unknown",
+        is_whole=False,
+        size=len(record.value or b""),
+    )
+    letter.record = record
+    return letter
+
+
+def _owner(readers: Readers, letter: DeadLetter) -> Consumer:
+    try:
+        letter.failure = read_failure(letter.record)
+    except Exception:  # It fails again in `_derive`, which withholds the record.
+        return readers.keeper
+    return readers.owner_of(letter.failure)
+
+
+def _derive(consumer: Consumer, projector: Projector, letter: DeadLetter) -> Signature:
+    letter.consumer = consumer
+    try:
+        _describe(consumer, letter)
+        projection = projector.project(letter)
+        projector.apply(letter, projection)
+        letter.event_type = label(letter.event_type)
+        return assigning.signature_of(letter, projection)
+    except Error:
+        raise
+    except Exception as error:
+        # The exception's message may quote the record.
+        place = (letter.topic, letter.partition, letter.offset)
+        logger.error("Withheld %s/%s at %s after %s", *place, type(error).__name__)
+        return _withhold(consumer, letter)
+
+
+def _describe(consumer: Consumer, letter: DeadLetter) -> None:
+    failure = letter.failure
+    stamp = failure.stamp
+    letter.format = failure.format
+    letter.reason = label(stamp.reason)
+    letter.error_class = label(stamp.error_class)
+    letter.attempts = number(stamp.attempts)
+    letter.origin_topic = label(stamp.origin_topic)
+    letter.origin_partition = number(stamp.origin_partition)
+    letter.origin_offset = number(stamp.origin_offset)
+    letter.source = originals.first_source(consumer, failure)
+    letter.is_whole = originals.unfit(letter) is None
+
+
+def _withhold(consumer: Consumer, letter: DeadLetter) -> Signature:
+    letter.event_type, letter.awaited_schema, letter.terms = "", "", []
+    letter.sealed_glance = Glance.of(None, WITHHELD).sealed()
+    letter.masks_version = consumer.masks_version
+    return Signature("", "", WITHHELD)
+
+
+def _sealed(letter: DeadLetter) -> DeadLetter:
+    letter.sealed_record = letter.record.sealed()
+    return letter
