@@ -6,6 +6,8 @@ import msgspec
 
 MAX_SHOWN_BYTES = 100_000
 _MAX_BRACKETS_INDENTED = 2000
+_MAX_HEX_BYTES = 4096
+_PRINTABLE = bytes(byte if 32 <= byte < 127 else ord(".") for byte in range(256))
 
 
 class Shown(NamedTuple):
@@ -37,6 +39,14 @@ def show_payload(data: bytes | None) -> Shown:
         return shown._replace(kind="json", text=msgspec.json.format(shown.text, indent=2))
     except (msgspec.DecodeError, RecursionError):
         return shown
+
+
+def hex_dump(data: bytes) -> str:
+    lines = []
+    for at in range(0, min(len(data), _MAX_HEX_BYTES), 16):
+        row = data[at : at + 16]
+        lines.append(f"{at:04x}  {row.hex(' '):47}  {row.translate(_PRINTABLE).decode()}")
+    return "\n".join([*lines, "…"] if len(data) > _MAX_HEX_BYTES else lines)
 
 
 def _is_text(data: bytes) -> bool:

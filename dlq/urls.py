@@ -2,17 +2,25 @@ from django.urls import include, path
 
 from dlq import views
 from dlq.actions.api import Actions
-from dlq.api import DeadLetters
+from dlq.api import DeadLetters, Losses
+from dlq.groups.api import FailureGroups
+from dlq.groups.views import failure_group
 from dlq.blocking.api import BlockingRecords
 from dlq.blocking.views import blocking_record
 from dlq.purging.api import Purges
+from dlq.privacy import views as privacy
+from dlq.privacy.grants import views as grants
+from dlq.privacy.grants.api import Grants
 from dlq.replay import views as replays
 from dlq.replay.api import ReplayItems, Replays
 
 api = {
     "dead-letters": DeadLetters,
+    "failure-groups": FailureGroups,
+    "dead-letter-losses": Losses,
     "dead-letter-actions": Actions,
     "purges": Purges,
+    "grants": Grants,
     "replays": Replays,
     "replay-items": ReplayItems,
     "blocking-records": BlockingRecords,
@@ -22,11 +30,16 @@ urlpatterns = [
     path("", include("dlq.actions.urls")),
     path("dead-letters/", views.dead_letters, name="dead-letters"),
     path("dead-letters/<int:pk>/", views.dead_letter, name="dead-letter"),
+    path("failure-groups/<int:pk>/", failure_group, name="failure-group"),
     path(
         "consumers/<name>/skip/<topic>/<int:partition>/<int:offset>/record/",
         blocking_record,
         name="blocking-record",
     ),
+    path("dead-letters/<int:pk>/reveal/", privacy.reveal, name="dead-letter-reveal"),
+    path("dead-letters/<int:pk>/download/", privacy.download, name="dead-letter-download"),
+    path("consumers/<name>/privacy/", grants.grants, name="grants"),
+    path("grants/<int:pk>/revoke/", grants.revoke, name="revoke-grant"),
     path("replays/", replays.replays, name="replays"),
     path("replays/ask/", replays.ask, name="ask-replay"),
     path("replays/<int:pk>/", replays.replay, name="replay"),

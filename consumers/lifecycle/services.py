@@ -29,7 +29,12 @@ def hand_over(*, actor: User, consumer: Consumer, team: Team, reason: str) -> Re
     owner = definition.owner.model_copy(update={"team": team.name})
     # A handover lifts no mask that an abandoned revision added.
     masks = tuple(dict.fromkeys([*definition.mask, *consumer.masks]))
-    definition = definition.model_copy(update={"owner": owner, "mask": masks})
+    lists = consumer.show_only
+    listed = definition.show_only or (lists[0] if lists else ())
+    shown = tuple(place for place in listed if all(place in each for each in lists))
+    if lists and not shown:
+        raise Conflict("Its revisions disagree on `showOnly`. Have one approved first.")
+    definition = definition.model_copy(update={"owner": owner, "mask": masks, "show_only": shown})
     return registry.revise(actor=actor, consumer=consumer, definition=definition, reason=reason)
 
 

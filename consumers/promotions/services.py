@@ -135,4 +135,6 @@ def _own_settings(consumer: Consumer, target: Consumer) -> dict[str, Any]:
     given = flatten(last.source.definition.as_data()) if last else None
     own = {p: present.get(p) for p in LOCAL if given is None or present.get(p) != given.get(p)}
     masks = [mask for mask in present["mask"] if given is None or mask not in given["mask"]]
+    if present.get("showOnly") and present["showOnly"] != (given or {}).get("showOnly"):
+        own["showOnly"] = present["showOnly"]
     return own | {"mask": list(dict.fromkeys([*consumer.definition.mask, *masks]))}

@@ -74,7 +74,8 @@ class ConsumerSerializer(serializers.ModelSerializer[Consumer]):
         fields = [
             *("name", "cluster", "environment", "team", "group", "status", "problems", "lag"),
             *("open_dead_letters", "approved_revision", "latest_revision", "approval"),
-            *("drift", "unread_dead_letters", "masks", "retired_at", "retirement_reason"),
+            *("drift", "unread_dead_letters", "masks", "show_only"),
+            *("retired_at", "retirement_reason"),
             "definition",
         ]
 

@@ -19,6 +19,7 @@ class Permission(Enum):
     APPROVE = ("approve or send back", Role.APPROVE, False)
     PURGE = ("purge payloads", Role.APPROVE, False)
     MANAGE_TEAM = ("change members", Role.ADMINISTER, False)
+    GRANT = ("let others see payloads", Role.ADMINISTER, False)
     ADMINISTER = ("manage people, teams and clusters", None, False)
 
     def __init__(self, deed: str, role: Role | None, on_call: bool) -> None:

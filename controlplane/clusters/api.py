@@ -11,7 +11,10 @@ from controlplane.clusters.models import Cluster
 class ClusterSerializer(serializers.ModelSerializer[Cluster]):
     class Meta:
         model = Cluster
-        fields = ["name", *Cluster.SETTINGS, "reachability", "error", "seen_at", "topics"]
+        fields = [
+            *("name", *Cluster.SETTINGS, "reachability", "error", "seen_at", "topics"),
+            *("has_registry_credentials", "schema_registry_error"),
+        ]
 
 
 class ClusterChange(Input):
@@ -19,6 +22,13 @@ class ClusterChange(Input):
     bootstrap_servers = serializers.CharField()
     allow_writes = serializers.BooleanField(required=False)
     allow_self_approval = serializers.BooleanField(required=False)
+    schema_registry_url = serializers.CharField(required=False, allow_blank=True)
+    registry_credentials = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        max_length=2000,
+        help_text="USERNAME:PASSWORD, never shown again. An empty one, or a new URL, removes them.",
+    )
 
 
 class NewCluster(ClusterChange):

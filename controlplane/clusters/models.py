@@ -6,6 +6,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from controlplane.encryption import unseal
 from controlplane.validators import validate_name
 
 FRESH_FOR = timedelta(seconds=30)
@@ -70,7 +71,10 @@ class Cluster(models.Model):
     groups_listed_at = models.DateTimeField(null=True, blank=True)
     """When every broker last named its groups."""
 
-    SETTINGS = ("environment", "bootstrap_servers", "allow_writes", "allow_self_approval")
+    SETTINGS = (
+        *("environment", "bootstrap_servers", "allow_writes", "allow_self_approval"),
+        "schema_registry_url",
+    )
 
     class Meta:
         ordering = ["name"]
@@ -93,6 +97,17 @@ class Cluster(models.Model):
         if self.error:
             return "unreachable"
         return "reachable" if is_recent(self.seen_at) else "unknown"
+
+    @property
+    def registry_credentials(self) -> tuple[str, str] | None:
+        if not self.sealed_registry_credentials:
+            return None
+        username, _, password = unseal(self.sealed_registry_credentials).decode().partition(":")
+        return username, password
+
+    @property
+    def has_registry_credentials(self) -> bool:
+        return bool(self.sealed_registry_credentials)
 
     @property
     def write_refusal(self) -> str | None:

@@ -12,8 +12,16 @@ from controlplane.pages import posted
 
 
 class ClusterForm(forms.Form):
-    environment, bootstrap_servers, allow_writes, allow_self_approval = fields_of(
-        Cluster, *Cluster.SETTINGS
+    environment, bootstrap_servers, allow_writes, allow_self_approval, schema_registry_url = (
+        fields_of(Cluster, *Cluster.SETTINGS)
+    )
+    registry_credentials = forms.CharField(
+        label="Schema Registry credentials",
+        required=False,
+        empty_value=None,
+        max_length=2000,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="As USERNAME:PASSWORD. Never shown again, and kept until the URL changes.",
     )
 
 

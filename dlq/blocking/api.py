@@ -6,9 +6,9 @@ from rest_framework import serializers
 from consumers.registry.filters import OfConsumerFilter
 from controlplane.accounts.authentication import actor_of
 from controlplane.api import Resource, name_of
-from dlq.api import ContentSerializer
 from dlq.blocking.models import BlockingRecord
-from dlq.content import blocking_content
+from dlq.privacy.api import ContentSerializer
+from dlq.privacy.content import blocking_content
 
 
 class BlockingRecordSerializer(serializers.ModelSerializer[BlockingRecord]):

@@ -9,8 +9,7 @@ from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.policy import Permission
 from dlq import access
 from dlq.blocking.models import BlockingRecord
-from dlq.content import blocking_content
-from dlq.views import shown_content
+from dlq.privacy.content import blocking_content
 
 
 def blocking_record(request: HttpRequest, name: str, **place: Any) -> HttpResponse:
@@ -21,7 +20,7 @@ def blocking_record(request: HttpRequest, name: str, **place: Any) -> HttpRespon
     context = {
         "hidden": access.refusal(actor, Permission.READ_PAYLOADS, consumer),
         "found": found,
-        "content": content and shown_content(content),
+        "content": content,
         "is_awaited": not found and trouble_at(consumer, **place),
     }
     return render(request, "dlq/blocking_record.html", context)

@@ -58,6 +58,8 @@ def changes_between(before: Definition, after: Definition) -> list[Change]:
     risks = dict(_RISKS)
     if set(before.mask) - set(after.mask):
         risks["mask"] = "A field that was hidden will be shown."
+    if before.show_only and (not after.show_only or set(after.show_only) - set(before.show_only)):
+        risks["showOnly"] = "A field that was hidden will be shown."
     if lost := set(before.retry_topics) - set(after.retry_topics):
         stranded = f"Records on {', '.join(sorted(lost))} will no longer be read."
         risks |= {path: stranded for path in new if "backoff" in path.lower() or "Attempts" in path}

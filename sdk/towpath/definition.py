@@ -66,7 +66,7 @@ PROFILES: dict[Profile, dict[str, int]] = {
 
 FOR_PEOPLE = {
     *("description", "owner", "observability", "max_pause_minutes", "mask", "assumed", "answers"),
-    *("instances", "downstream_capacity", "handler_p99_ms", "purge_after_days"),
+    *("instances", "downstream_capacity", "handler_p99_ms", "purge_after_days", "show_only"),
 }
 """The fields that make no difference to a runtime."""
 
@@ -278,6 +278,8 @@ class Definition(Section):
     """Payload paths, or `header:NAME`, whose values are hidden wherever dead letters are shown."""
     purge_after_days: Annotated[int, Field(ge=1, le=3650)] = 30
     """How long a dead letter's payload is kept once it is resolved, discarded or superseded."""
+    show_only: Annotated[tuple[Line, ...], Field(max_length=200)] = ()
+    """If any are listed, every other payload path and `header:NAME` is masked."""
     assumed: Annotated[tuple[Line, ...], Field(max_length=100)] = ()
     """Settings that were not stated but taken from a default. Remove each once it is confirmed."""
     answers: Annotated[dict[Name, Text], Field(max_length=100)] = {}

@@ -13,6 +13,7 @@ from towpath.changes import flatten, nest
 _NOT_IN_A_CLIENTS_FILE = (
     *("cluster", "description", "owner.", "effect", "lossTolerable", "idempotency.", "ordering."),
     *("payload.", "observability.", "answers.", "mask", "maxPauseMinutes", "handlerP99Ms"),
+    "showOnly",
     *("instances", "downstreamCapacity", "shutdownGraceSeconds", "errorHandling.dlt"),
 )
 

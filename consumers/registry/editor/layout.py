@@ -41,6 +41,7 @@ FOLDED_SECTIONS = {
     "Payload and privacy": {
         "payload.format": "Format",
         "mask": "Masked fields",
+        "showOnly": "Show only these fields",
         "purgeAfterDays": "Purge after (days)",
         "payload.eventId": "Event id",
         "payload.eventType": "Event type",

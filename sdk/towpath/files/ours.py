@@ -12,7 +12,7 @@ from towpath.files.settings import DefinitionError, Document, Setting, squash
 from towpath.review import RULES
 
 ROOT = ("kafkaConsumer", "consumers")
-_LISTS = {"topic", "topics", "mask", "assumed"}
+_LISTS = {"topic", "topics", "mask", "showOnly", "assumed"}
 _LONG_SPELLINGS = {"idempotency.strategy": ("aggregate-version-upsert",)}
 
 

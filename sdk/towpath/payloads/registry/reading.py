@@ -54,7 +54,7 @@ class Registry:
 
         Raises `Undecodable` or `Invalid` for a bad record, and `Unavailable` if it cannot tell.
         """
-        schema_id, rest = _split(header or value)
+        schema_id, rest = split_schema_id(header or value)
         writer = self._writers.get(schema_id) or self._learn(schema_id)
         if expect and writer.format != expect:
             raise Undecodable(f"Schema {schema_id} is {writer.format}, not {expect}.")
@@ -95,7 +95,7 @@ class Registry:
             raise Undecodable(f"Schema {schema_id} cannot be used: {error!r}") from error
 
 
-def _split(data: bytes) -> tuple[SchemaId, bytes]:
+def split_schema_id(data: bytes) -> tuple[SchemaId, bytes]:
     # Ids are signed 32-bit numbers, and never negative.
     if len(data) >= 5 and data[0] == 0 and data[1] < 0x80:
         return int.from_bytes(data[1:5]), data[5:]

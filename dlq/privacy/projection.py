@@ -1,0 +1,157 @@
+"""Derives from a dead letter, under its masks, all that lists, search and groups use."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import NamedTuple
+
+from django.db import connection, transaction
+
+from consumers.clearance import masking_consumers
+from consumers.models import Consumer
+from dlq.columns import label
+from dlq.groups.assigning import assign
+from dlq.models import DeadLetter
+from dlq.privacy import terms
+from dlq.privacy.decoding import decode
+from dlq.privacy.masked import Masked
+from dlq.privacy.rules import Rules, rules_of
+from dlq.privacy.schemas import Schemas
+from dlq.privacy.values import MASK
+from dlq.records import Glance, Record
+
+AWAITS_ORIGINAL = "The error shows once the original is fetched."
+COLUMNS = ("key_hash", "event_type", "sealed_glance", "masks_version", "awaited_schema", "terms")
+
+_SAVE = f"""
+    update dlq_deadletter letter
+    set ({", ".join(COLUMNS)}) = (hash, type, glance, version, schema, found::bigint[])
+    from unnest(
+        %s::bigint[], %s::bigint[], %s::text[], %s::bytea[], %s::int[], %s::text[], %s::text[]
+    ) given (id, hash, type, glance, version, schema, found)
+    where letter.id = given.id
+"""
+_Source = DeadLetter.Source
+_MASKED_BYTES = MASK.encode()
+
+
+class Projection(NamedTuple):
+    key: bytes | None
+    event_id: str
+    event_type: str
+    error_message: str
+    trace: str
+    terms: list[int]
+    awaited_schema: str
+
+
+class Projector:
+    """For one batch: it keeps the masks and schemas that it first finds."""
+
+    def __init__(self, consumer: Consumer) -> None:
+        self._consumer = consumer
+        self._places = consumer.definition.payload
+        self._sharers: dict[str, tuple[set[Consumer], Rules | None]] = {}
+        self.decode = partial(
+            decode,
+            schemas=Schemas(consumer.cluster_id),
+            text_is_expected=self._places.format == "bytes",
+        )
+
+    def masked(self, letter: DeadLetter) -> Masked:
+        records = [letter.failed_record, *([copy_of(letter)] if letter.original else ())]
+        is_partial = letter.source not in (_Source.COPY, _Source.FETCHED)
+        stamp, rules = letter.failure.stamp, self.rules(letter)
+        return Masked(records, stamp, rules, self.decode, is_partial=is_partial)
+
+    def project(self, letter: DeadLetter) -> Projection:
+        masked = self.masked(letter)
+        record, _ = masked.record()
+        event_id, event_type = masked.event(self._places)
+        message, (trace, prose) = masked.message(), masked.trace()
+        error = "" if awaits_original(letter) else f"{message[:2000]}\n{prose[:4000]}"
+        stamp = letter.failure.stamp
+        text = f"{event_id}\n{event_type}\n{stamp.origin_topic}\n{stamp.error_class}\n{error}"
+        found = _terms(record, letter.failed_record, text)
+        if event_id and MASK not in event_id:
+            found.add(terms.event_id_term(event_id))
+        awaited = masked.payloads[0].awaited_schema
+        return Projection(record.key, event_id, event_type, message, trace, list(found), awaited)
+
+    def apply(self, letter: DeadLetter, projection: Projection) -> None:
+        """Sets `COLUMNS`."""
+        key = letter.failed_record.key
+        letter.key_hash = None if key is None else terms.key_term(key)
+        letter.event_type = label(projection.event_type)
+        message = AWAITS_ORIGINAL if awaits_original(letter) else projection.error_message
+        letter.glance = Glance.of(projection.key, message)
+        letter.sealed_glance = letter.glance.sealed()
+        letter.terms = projection.terms
+        letter.masks_version = self._consumer.masks_version
+        letter.awaited_schema = projection.awaited_schema
+
+    def rules(self, letter: DeadLetter) -> Rules:
+        """Also those of each consumer that has had the same topic, up to its retirement."""
+        consumer, topic = self._consumer, letter.topic
+        if topic not in self._sharers:
+            sharers = masking_consumers([topic]).get((consumer.cluster_id, topic), set())
+            is_fixed = not any(sharer.retired_at for sharer in sharers)
+            self._sharers[topic] = sharers, rules_of([consumer, *sharers]) if is_fixed else None
+        sharers, rules = self._sharers[topic]
+        others = (c for c in sharers if not c.retired_at or letter.failed_at <= c.retired_at)
+        return rules or rules_of([consumer, *others])
+
+
+def awaits_original(letter: DeadLetter) -> bool:
+    """Its error may quote a secret that only the original holds. It is grouped, but not shown."""
+    return letter.source == _Source.WANTED
+
+
+def copy_of(letter: DeadLetter) -> Record:
+    copy = letter.record
+    return Record(copy.key, copy.value, letter.failure.own_headers, copy.headers_lost)
+
+
+@transaction.atomic
+def refresh(consumer: Consumer, letters: Iterable[DeadLetter]) -> None:
+    """Projects stored dead letters again, and regroups them. It reads them anew under the
+    consumer's lock, so that it neither undoes a purge nor misses a mask."""
+    consumer = consumer.locked()
+    rows = DeadLetter.objects.filter(pk__in=[letter.pk for letter in letters])
+    # What the masks would make of a purged one's event type can no longer be known.
+    purged = rows.exclude(purged_at=None)
+    outdated = purged.filter(masks_version__lt=consumer.masks_version)
+    outdated.update(event_type="", masks_version=consumer.masks_version)
+    purged.update(awaited_schema="")
+    projector = Projector(consumer)
+    pairs = [(letter, projector.project(letter)) for letter in rows.filter(purged_at=None)]
+    for letter, projection in pairs:
+        projector.apply(letter, projection)
+    assign(consumer, pairs)
+    _save([letter for letter, _ in pairs])
+
+
+def _save(letters: list[DeadLetter]) -> None:
+    """In one statement, as `bulk_update` would, without its expression for every cell."""
+    columns = [[getattr(letter, name) for letter in letters] for name in ("id", *COLUMNS)]
+    columns[-1] = [f"{{{','.join(map(str, found))}}}" for found in columns[-1]]
+    with connection.cursor() as cursor:
+        cursor.execute(_SAVE, columns)
+
+
+def _terms(shown: Record, raw: Record, text: str) -> set[int]:
+    """A key or header matches as a whole only if nothing in it is masked."""
+    found = set()
+    parts = [text.encode(errors="replace")]
+    if shown.key is not None:
+        parts.append(shown.key[:1000])
+        if shown.key == raw.key:
+            found.add(terms.key_term(shown.key))
+    for name, value in shown.headers:
+        found.add(terms.header_term(name))
+        if value is not None:
+            parts.append(value[:1000])
+            if _MASKED_BYTES not in value:
+                found.add(terms.header_term(name, value))
+    parts.append((shown.value or b"").replace(b"\\n", b" ").replace(b"\\t", b" "))
+    found.update(terms.text_terms(b"\n".join(parts).decode(errors="replace")))
+    return found
