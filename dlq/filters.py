@@ -1,11 +1,14 @@
 """What chooses dead letters: one filter for page, API, export and bulk action."""
 
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import django_filters
 from django import forms
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
+from django.core.validators import EMPTY_VALUES
+from django.db.models import Q, QuerySet
 from django.http import QueryDict
 
 from consumers.models import Consumer
@@ -13,6 +16,7 @@ from consumers.registry.filters import OfConsumerFilter
 from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.models import User
 from controlplane.forms import MomentInput
+from dlq.groups import counts
 from dlq.models import DeadLetter, FailureGroup, Replay
 from dlq.privacy import search
 
@@ -26,7 +30,7 @@ REPLAYS = Replay.objects.select_related(
 ).prefetch_related("consumer__cluster", "approval__cluster")
 
 ME, NOBODY = "@me", "@nobody"
-_OF_THE_PAGE = ("cursor", "limit", "sort")
+OF_THE_PAGE = ("by", "sort", "cursor", "limit")
 """These say how a list is shown, not what is in it."""
 
 
@@ -48,34 +52,11 @@ def _text(label: str, method: str | None = None, example: str = "", **options: A
     )
 
 
-class OwnedFilter(django_filters.FilterSet):  # type: ignore[misc]
-    """What dead letters and failure groups have in common. Names are looked up first: with ids
-    in the query, PostgreSQL can tell which index to walk."""
+class DeadLetterFilter(django_filters.FilterSet):  # type: ignore[misc]
+    """Names are looked up first: with ids in the query, PostgreSQL can tell which index to walk."""
 
     consumer = _text("Consumer", "of_consumers")
     team = _text("Team", "of_consumers")
-    assignee = _text("Assignee", "assigned_to", f"A login, {ME}, {NOBODY}")
-
-    def __init__(self, *args: Any, actor: User | None = None, **options: Any) -> None:
-        super().__init__(*args, **options)
-        self._actor = actor
-
-    @property
-    def actor(self) -> User:
-        return self._actor or actor_of(self.request)
-
-    def of_consumers(self, rows: QuerySet[Any], by: str, name: str) -> QuerySet[Any]:
-        consumers = Consumer.objects.filter(**{"team__name" if by == "team" else "name": name})
-        return rows.filter(consumer__in=_ids(consumers))
-
-    def assigned_to(self, rows: QuerySet[Any], _: str, login: str) -> QuerySet[Any]:
-        if login == NOBODY:
-            return rows.filter(assignee=None)
-        people = User.objects.filter(username=self.actor.username if login == ME else login)
-        return rows.filter(assignee__in=_ids(people))
-
-
-class DeadLetterFilter(OwnedFilter):
     text = _text("Search", "searching", help_text="Words of the error, key, headers or payload.")
     state = django_filters.ChoiceFilter(choices=DeadLetter.State.choices, empty_label="Any")
     error_class = _text("Exception", "failed_with", "Part of its name")
@@ -93,6 +74,7 @@ class DeadLetterFilter(OwnedFilter):
     origin_partition = IdFilter(label="Origin partition")
     origin_offset = IdFilter(label="Origin offset")
     format = _text("Format")
+    assignee = _text("Assignee", "assigned_to", f"A login, {ME}, {NOBODY}")
     group = IdFilter("group_id", label="Failure group", widget=forms.HiddenInput)
     same_key_as = IdFilter(
         method="with_key_of", label="Same key as dead letter", widget=forms.HiddenInput
@@ -105,6 +87,19 @@ class DeadLetterFilter(OwnedFilter):
         model = DeadLetter
         fields: list[str] = []
 
+    def __init__(self, *args: Any, actor: User | None = None, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._actor = actor
+
+    @property
+    def actor(self) -> User:
+        return self._actor or actor_of(self.request)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The filters that have a value."""
+        return {name: v for name, v in self.form.cleaned_data.items() if v not in EMPTY_VALUES}
+
     def is_valid(self) -> bool:
         """Only a search can tell that it is too long, so the query is built here."""
         if super().is_valid():
@@ -113,6 +108,38 @@ class DeadLetterFilter(OwnedFilter):
             except ValidationError as error:
                 self.form.add_error("text", error)
         return bool(super().is_valid())
+
+    @cached_property
+    def kept_counts(self) -> dict[str, int]:
+        """By state, and under "" of all, as far as they are known without counting rows."""
+        if not self.is_valid():
+            return {}
+        narrowing = self.given.keys() - {"state"}
+        if narrowing <= {"consumer", "team"}:
+            by_state = counts.by_state(consumers_named(self.given))
+            return {"": sum(by_state.values()), **by_state}
+        if narrowing == {"group"}:
+            group = FailureGroup.objects.filter(pk=self.given["group"]).first()
+            return {"": group.total, DeadLetter.State.OPEN: group.open} if group else {}
+        return {}
+
+    def count(self) -> counts.Count:
+        if not self.is_valid():
+            return counts.Count(0)
+        kept = self.kept_counts.get(self.given.get("state", ""))
+        return counts.capped(self.qs) if kept is None else counts.Count(kept)
+
+    def of_consumers(self, rows: Letters, by: str, name: str) -> Letters:
+        return rows.filter(consumer__in=_ids(consumers_named({by: name})))
+
+    def assigned_to(self, rows: Letters, _: str, login: str) -> Letters:
+        """A dead letter with no assignee of its own has its group's."""
+        groups = FailureGroup.objects.exclude(assignee=None)
+        if login == NOBODY:
+            return rows.filter(assignee=None).exclude(group__in=_ids(groups))
+        people = _ids(User.objects.filter(username=self.actor.username if login == ME else login))
+        theirs = _ids(groups.filter(assignee__in=people))
+        return rows.filter(Q(assignee__in=people) | Q(assignee=None, group__in=theirs))
 
     def searching(self, rows: Letters, part: str, value: str) -> Letters:
         find = {
@@ -132,8 +159,14 @@ class DeadLetterFilter(OwnedFilter):
         letter = DEAD_LETTERS.filter(pk=pk).first()
         if not letter:
             return rows.none()
+        itself = DeadLetter.objects.filter(pk=pk)
         others = search.with_same_key(self.actor, letter)
-        return rows.filter(pk__in=others.values("pk")) | rows.filter(pk=pk)
+        return rows.filter(pk__in=others.values("pk").union(itself.values("pk")))
+
+
+def consumers_named(criteria: Mapping[str, Any]) -> QuerySet[Consumer]:
+    lookups = {"consumer": "name", "team": "team__name"}
+    return Consumer.objects.filter(**{lookups[k]: v for k, v in criteria.items() if k in lookups})
 
 
 def chosen(actor: User, query: QueryDict) -> Letters:
@@ -143,7 +176,7 @@ def chosen(actor: User, query: QueryDict) -> Letters:
     """
     criteria = query.copy()
     picks, is_ticked = criteria.pop("pick", []), criteria.pop("ticked", None)
-    for name in _OF_THE_PAGE:
+    for name in OF_THE_PAGE:
         criteria.pop(name, None)
     if unknown := criteria.keys() - DeadLetterFilter.base_filters.keys():
         known = ", ".join(DeadLetterFilter.base_filters)

@@ -3,14 +3,14 @@ from django.urls import include, path
 from dlq import views
 from dlq.actions.api import Actions
 from dlq.api import DeadLetters, Losses
-from dlq.groups.api import FailureGroups
-from dlq.groups.views import failure_group
 from dlq.blocking.api import BlockingRecords
 from dlq.blocking.views import blocking_record
-from dlq.purging.api import Purges
+from dlq.groups.api import FailureGroups
+from dlq.groups.views import failure_group
 from dlq.privacy import views as privacy
 from dlq.privacy.grants import views as grants
 from dlq.privacy.grants.api import Grants
+from dlq.purging.api import Purges
 from dlq.replay import views as replays
 from dlq.replay.api import ReplayItems, Replays
 
@@ -30,7 +30,7 @@ urlpatterns = [
     path("", include("dlq.actions.urls")),
     path("dead-letters/", views.dead_letters, name="dead-letters"),
     path("dead-letters/<int:pk>/", views.dead_letter, name="dead-letter"),
-    path("failure-groups/<int:pk>/", failure_group, name="failure-group"),
+    path("dead-letters/groups/<int:pk>/", failure_group, name="failure-group"),
     path(
         "consumers/<name>/skip/<topic>/<int:partition>/<int:offset>/record/",
         blocking_record,

@@ -1,71 +1,83 @@
-from collections.abc import Iterable
+from typing import Any
+from urllib.parse import urlencode
 
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 
 from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.models import User
-from controlplane.accounts.policy import Permission, refusal_everywhere
-from controlplane.paging import listing
-from dlq import access
-from dlq.content import Content, content_of, glances_of
-from dlq.display import MAX_SHOWN_BYTES, show, show_payload
-from dlq.filters import DEAD_LETTERS, DeadLetterFilter
-from dlq.models import DeadLetter
-from dlq.records import Glance
-from dlq.replay import plans
+from controlplane.accounts.policy import Permission
+from dlq import access, originals
+from dlq.actions.notes import history_of
+from dlq.desk import Deed, Desk, deeds
+from dlq.filters import DEAD_LETTERS
+from dlq.lists import rows_of
+from dlq.models import DeadLetter, FailureGroup, ReplayItem
+from dlq.privacy import revealing, search
+from dlq.privacy.content import content_of
 
-_MAX_HEADERS = 200
+State = DeadLetter.State
 
-
-def with_glances(
-    actor: User, letters: Iterable[DeadLetter]
-) -> list[tuple[DeadLetter, Glance | None]]:
-    """The rows of `dlq/letters.html`. Templates take private parts only from what a view hands
-    them, never from the dead letter."""
-    rows = list(letters)
-    glances = glances_of(actor, rows)
-    return [(row, glances.get(row)) for row in rows]
+_RELATED_SHOWN = 5
+_REPLAYS_SHOWN = 50
+_ONLY_IF_OPEN = ("Replay", "Discard")
 
 
 def dead_letters(request: HttpRequest) -> HttpResponse:
-    actor, context = actor_of(request), listing(request, DeadLetterFilter, DEAD_LETTERS)
-    context["rows"] = with_glances(actor, context["page"].rows)
-    context["refusal"] = refusal_everywhere(actor, Permission.OPERATE)
-    return render(request, "dlq/list.html", context)
+    desk = Desk(request)
+    if group := FailureGroup.objects.filter(pk=desk.filters.given.get("group")).first():
+        return redirect(Desk(request, group).url())
+    context = {"desk": desk, "cluster": desk.consumer and desk.consumer.cluster}
+    return render(request, "dlq/list.html", context | rows_of(desk))
 
 
 def dead_letter(request: HttpRequest, pk: int) -> HttpResponse:
-    actor, letter = actor_of(request), get_object_or_404(DEAD_LETTERS, pk=pk)
-    hidden = access.refusal(actor, Permission.READ_PAYLOADS, letter.consumer)
+    """A page of its own, or for the drawer the same without the frame."""
+    actor, letter = actor_of(request), get_object_or_404(DEAD_LETTERS.defer(None), pk=pk)
     context = {
         "letter": letter,
         "cluster": letter.consumer.cluster,
-        "items": letter.replay_items.select_related("replay").order_by("-pk"),
-        "hidden": hidden,
-        "is_pointer": letter.failure.stamp.not_copied == "all",
-        "content": (content := content_of(actor, letter)) and shown_content(content),
-        "replay_refusal": _unfit(letter) or plans.refusal(actor, letter.consumer),
+        "content": content_of(actor, letter),
+        "hidden": access.refusal(actor, Permission.READ_PAYLOADS, letter.consumer),
+        "source": originals.explain_source(letter),
+        "deeds": _deeds(actor, letter),
+        "reveal_refusal": revealing.refusal(actor, letter),
+        "entries": history_of(actor, letter),
+        "same_key": _newest(search.with_same_key(actor, letter)),
+        **_replays(letter),
     }
-    return render(request, "dlq/detail.html", context)
+    part = "#drawer" if "HX-Request" in request.headers else ""
+    return render(request, f"dlq/detail.html{part}", context)
 
 
-def shown_content(content: Content) -> dict[str, object]:
-    headers = content.own_headers
-    return {
-        "message": (content.error_message or "")[:MAX_SHOWN_BYTES],
-        "traceback": (content.traceback or "")[:MAX_SHOWN_BYTES],
-        "event_id": (content.event_id or "")[:1000],
-        "key": show(content.key, limit=1000),
-        "payload": show_payload(content.value),
-        "headers": [(name, show(value, limit=2000)) for name, value in headers[:_MAX_HEADERS]],
-        "masks": content.masks,
-        "is_withheld": content.is_withheld,
-        "more_headers": max(0, len(headers) - _MAX_HEADERS),
-    }
+def _deeds(actor: User, letter: DeadLetter) -> list[Deed]:
+    query = urlencode({"group": letter.group_id or "", "ticked": 1, "pick": letter.pk})
+    obstacles: dict[str, str | None] = {}
+    if letter.state == State.OPEN:
+        obstacles["Replay"] = originals.unfit(letter)
+    else:
+        obstacles |= dict.fromkeys(_ONLY_IF_OPEN, "It is not open.")
+    if letter.purged_at:
+        obstacles |= dict.fromkeys((*_ONLY_IF_OPEN, "Restore", "Note"), "It has been purged.")
+    return [
+        deed._replace(url=f"{deed.url}?{query}", refusal=deed.refusal or obstacles.get(deed.label))
+        for deed in deeds(actor, letter.consumer, letter.state)
+    ]
 
 
-def _unfit(letter: DeadLetter) -> str | None:
-    if letter.state != DeadLetter.State.OPEN:
-        return "Only an open dead letter can be replayed."
-    return None if letter.is_whole else "This is not the whole record, so it cannot be replayed."
+def _replays(letter: DeadLetter) -> dict[str, Any]:
+    """A replayed record that fails again is a new dead letter with the same origin."""
+    others: list[DeadLetter] = []
+    if letter.origin_offset is not None:
+        place = ("consumer_id", "origin_topic", "origin_partition", "origin_offset")
+        same = DeadLetter.objects.filter(**{column: getattr(letter, column) for column in place})
+        others = _newest(same.exclude(pk=letter.pk))
+    items = ReplayItem.objects.filter(dead_letter__in=[letter, *others])
+    newest = items.select_related("replay__approval__requested_by").order_by("-pk")
+    return {"same_origin": others, "items": list(newest[:_REPLAYS_SHOWN])}
+
+
+def _newest(letters: QuerySet[DeadLetter]) -> list[DeadLetter]:
+    shown = letters.only("state", "error_class", "event_type", "failed_at")
+    return list(shown.order_by("-pk")[:_RELATED_SHOWN])

@@ -11,7 +11,7 @@ from consumers.models import Consumer
 from controlplane.accounts.models import User
 from controlplane.errors import Conflict
 from dlq.actions.rules import Rule
-from dlq.filters import chosen
+from dlq.filters import OF_THE_PAGE, chosen
 from dlq.models import DeadLetter
 
 NOT_RECORDED = "(not recorded)"
@@ -32,9 +32,9 @@ class Choice:
     def of(cls, actor: User, query: QueryDict) -> "Choice":
         """From the list's filters or ticks."""
         criteria = {
-            name: value if name in _PUBLIC_FILTERS else NOT_RECORDED
+            name: str(value) if name in _PUBLIC_FILTERS else NOT_RECORDED
             for name, value in query.dict().items()
-            if value and name not in ("ticked", "pick", "cursor", "limit")
+            if value and name not in ("ticked", "pick", *OF_THE_PAGE)
         }
         if "ticked" in query:
             criteria = {"ticked": str(len(set(query.getlist("pick"))))}

@@ -9,7 +9,7 @@ urlpatterns = [
     path("dead-letters/actions/<int:pk>/cancel/", views.cancel, name="cancel-action"),
     *(
         path(
-            f"failure-groups/<int:pk>/{verb}/",
+            f"dead-letters/groups/<int:pk>/{verb}/",
             views.act_on_group,
             {"verb": verb},
             name=f"failure-group-{verb}",

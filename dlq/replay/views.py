@@ -12,10 +12,10 @@ from controlplane.forms import ProseField, refusals_on
 from controlplane.pages import posted, refusals_as_messages
 from controlplane.paging import listing, page_of
 from dlq.filters import DEAD_LETTERS, REPLAYS, ReplayFilter, chosen
+from dlq.lists import with_glances
 from dlq.models import DeadLetter
 from dlq.replay import plans
 from dlq.replay.outcomes import tallies
-from dlq.views import with_glances
 
 
 class ReplayForm(forms.Form):
