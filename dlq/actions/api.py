@@ -114,7 +114,7 @@ class Subject(Input):
         return attrs
 
 
-class EntrySerializer(serializers.Serializer[notes.Entry]):
+class EntrySerializer(serializers.Serializer[Any]):
     at = serializers.DateTimeField()
     author = serializers.CharField(help_text="Empty when Towpath itself acted.")
     verb = serializers.CharField()

@@ -22,7 +22,7 @@ from dlq.actions import services
 from dlq.actions.rules import RULES, State, Verb
 from dlq.actions.scope import NOT_RECORDED, require_no_more, scope_of
 from dlq.models import Action, ActionBatch, BlockingRecord, DeadLetter
-from dlq.privacy.projection import key_hash
+from dlq.privacy.terms import key_term
 from dlq.records import Record
 
 ENCODINGS = [("text", "Text"), ("hex", "Hexadecimal bytes")]
@@ -140,7 +140,7 @@ def _holdings(consumer: Consumer, key: bytes) -> Holdings:
 
 
 def _letters(consumer: Consumer, key: bytes) -> QuerySet[DeadLetter]:
-    return DeadLetter.objects.filter(consumer=consumer, key_hash=key_hash(key))
+    return DeadLetter.objects.filter(consumer=consumer, key_hash=key_term(key))
 
 
 def _blocking_copies(consumer: Consumer, key: bytes) -> list[int]:

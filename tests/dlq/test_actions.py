@@ -6,6 +6,7 @@ from unittest.mock import patch
 import pytest
 from django.db import connection
 from django.http import QueryDict
+from django.urls import reverse
 
 from controlplane.audit.models import AuditEvent
 from controlplane.errors import Conflict
@@ -137,7 +138,7 @@ def test_the_assign_page_offers_those_who_can_work_on_it(world, consumer):
     assert offered == ["", "admin", "on-call", "owner", "reviewer"]
     for name, assignee in (("reviewer", world.reviewer), ("", None)):
         confirm(browser, url, page, assignee=name)
-        browser.post(f"/failure-groups/{letter.group_id}/assign/", {"assignee": name})
+        browser.post(f"/dead-letters/groups/{letter.group_id}/assign/", {"assignee": name})
         found = DeadLetter.objects.get()
         assert found.assignee == found.group.assignee == assignee
     assert "Already assigned to nobody" in confirm(browser, url, page, assignee="").text
