@@ -1,6 +1,7 @@
 """Rows as a download that is written while it is sent."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from io import StringIO
@@ -15,8 +16,9 @@ from django.utils.http import content_disposition_header
 Row = Mapping[str, Any]
 
 _CHUNK_BYTES = 64 * 1024
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
-"""A spreadsheet in an East Asian locale also reads the full-width forms."""
+_BEFORE_A_FORMULA = re.compile(r'(?:^\s*|[;\t\r\n]"*)(?=[=+@\uff1d\uff0b\uff0d\uff20-])')
+"""Where a spreadsheet splits at semicolons or tabs, our quotes do not hold a text together. In East
+Asian locales it also reads the full-width signs."""
 
 
 class Format(models.TextChoices):
@@ -49,8 +51,7 @@ def _csv(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[bytes]:
 
 
 def _csv_line(values: Iterable[Any]) -> str:
-    # All cells are quoted, or a reader that splits at semicolons could start one inside a text.
-    csv.writer(line := StringIO(), quoting=csv.QUOTE_ALL).writerow(map(_cell, values))
+    csv.writer(line := StringIO()).writerow(map(_cell, values))
     return line.getvalue()
 
 
@@ -58,11 +59,11 @@ def _cell(value: Any) -> Any:
     match value:
         case str():
             text = value.replace("\x00", "\N{SYMBOL FOR NULL}")
-            return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+            return _BEFORE_A_FORMULA.sub(r"\g<0>'", text)
         case datetime():
             return value.isoformat()
         case bool() | list() | dict():
-            return msgspec.json.encode(value).decode()
+            return _cell(msgspec.json.encode(value).decode())
     return value
 
 

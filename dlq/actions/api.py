@@ -1,9 +1,7 @@
 from typing import Any
 
-from django.db.models import Q, QuerySet
 from django.http import QueryDict, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
-from django_filters.rest_framework import CharFilter, ChoiceFilter, FilterSet
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -15,9 +13,10 @@ from controlplane.accounts.models import User
 from controlplane.api import Input, Named, Resource, name_of
 from controlplane.exports import Format
 from dlq.actions import export, notes, services
+from dlq.actions.filters import ACTIONS, ActionFilter
 from dlq.actions.rules import EXPORT, RULES, Verb
 from dlq.actions.scope import Choice, scope_of
-from dlq.models import Action, ActionBatch, DeadLetter, FailureGroup
+from dlq.models import Action, DeadLetter, FailureGroup
 
 _TAKES: dict[str, str] = {
     Verb.ASSIGN: "assignee",
@@ -125,21 +124,10 @@ class EntrySerializer(serializers.Serializer[Any]):
     action = serializers.IntegerField(source="action.pk", default=None, allow_null=True)
 
 
-class ActionFilter(FilterSet):  # type: ignore[misc]
-    consumer = CharFilter(method="of_consumer")
-    actor = CharFilter("actor__username")
-    verb = ChoiceFilter(choices=Verb.choices)
-    state = ChoiceFilter(choices=Action.State.choices)
-
-    def of_consumer(self, actions: QuerySet[Action], _: str, name: str) -> QuerySet[Action]:
-        batches = ActionBatch.objects.filter(consumer__name=name)
-        return actions.filter(Q(group__consumer__name=name) | Q(pk__in=batches.values("action")))
-
-
 class Actions(Resource[Action]):
     """What people do to dead letters and failure groups. A large action runs in the background."""
 
-    queryset = Action.objects.select_related("actor", "assignee", "job")
+    queryset = ACTIONS
     serializer_class = ActionSerializer
     filterset_class = ActionFilter
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, Func, IntegerField, QuerySet
+from django.db.models import Case, F, Func, IntegerField, QuerySet, Value, When
 from django.db.models.functions import Coalesce
 from django.http import StreamingHttpResponse
 
@@ -14,22 +14,27 @@ from controlplane import exports
 from controlplane.accounts.models import User
 from controlplane.audit import chain
 from dlq import access
+from dlq.actions import prose
 from dlq.actions.rules import EXPORT
 from dlq.actions.scope import Choice, scope_of
 from dlq.models import DeadLetter
-from dlq.privacy.content import Content, content_of
+from dlq.privacy.content import content_of
 from dlq.privacy.projection import Projector
+from dlq.privacy.shapes import Content
 
 _PAGE_ROWS = 2000
 _LOADED_BYTES = 4 * 2**20
 
-_PUBLIC = {
+_PUBLIC: dict[str, Any] = {
     "id": "pk",
     "consumer": "consumer__name",
     "assignee": "assignee__username",
     **{name: name for name in ("state", "group", "failed_at", "closed_at", "purged_at", "topic")},
     **{name: name for name in ("partition", "offset", "origin_topic", "origin_partition")},
-    **{name: name for name in ("origin_offset", "format", "error_class", "event_type")},
+    **{name: name for name in ("origin_offset", "format", "error_class")},
+    "event_type": Case(
+        When(masks_version__gte=F("consumer__masks_version"), then="event_type"), default=Value("")
+    ),
     **{name: name for name in ("attempts", "size")},
 }
 _PRIVATE = (
@@ -52,6 +57,7 @@ def download(
     """The export is on the record before its first byte is sent."""
     scope = scope_of(actor, EXPORT, choice.letters, up_to)
     scope.require(expected)
+    prose.check("reason", reason)
     readable = {consumer.pk for consumer in scope.counts if access.may_read(actor, consumer)}
     for consumer, number in scope.counts.items():
         details = {"records": number, "filter": choice.criteria, "format": format}

@@ -8,6 +8,7 @@ from django.utils import timezone
 from consumers.models import Consumer
 from controlplane.accounts.models import User
 from controlplane.jobs.models import Job
+from controlplane.wording import count
 from dlq.groups.models import FailureGroup
 
 
@@ -56,6 +57,13 @@ class Action(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("action", args=[self.pk])
+
+    @property
+    def title(self) -> str:
+        verb = "Note on" if self.verb == self.Verb.NOTE else self.verb.capitalize()
+        if self.group_id:
+            return f"{verb} failure group {self.group_id}"
+        return f"{verb} {count(self.total, 'dead letter')}"
 
     def drop_spent_note(self) -> None:
         if self.state != self.State.RUNNING and self.purged >= self.done:

@@ -10,7 +10,7 @@ from controlplane.encryption import seal
 from controlplane.errors import Conflict
 from controlplane.jobs.tasks import enqueue
 from dlq import access
-from dlq.actions import running
+from dlq.actions import prose, running
 from dlq.actions.rules import RULES, Verb, assignee_refusal
 from dlq.actions.scope import Choice, Scope, nothing_left, require_no_more, scope_of
 from dlq.models import Action, FailureGroup
@@ -31,8 +31,7 @@ def act(
     """`up_to` and `expected` hold the action to the scope that the actor was shown."""
     scope = scope_of(actor, RULES[verb], choice.letters, up_to)
     scope.require(expected)
-    if verb == Verb.DISCARD and not reason.strip():
-        raise ValidationError({"reason": "Say why they need no replay."})
+    prose.check("reason", reason, required=verb == Verb.DISCARD)
     _require_assignable(assignee, list(scope.counts))
     sealed_note = _sealed(note) if verb == Verb.NOTE else None
     action = Action(
@@ -123,6 +122,5 @@ def _require_assignable(assignee: User | None, consumers: list[Consumer]) -> Non
 
 
 def _sealed(note: str) -> bytes:
-    if not note.strip():
-        raise ValidationError({"note": "Write the note."})
+    prose.check("note", note)
     return seal(note.encode())

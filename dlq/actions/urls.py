@@ -5,6 +5,7 @@ from dlq.purging.views import purge_key
 
 urlpatterns = [
     path("dead-letters/act/<verb>/", views.act, name="dead-letter-action"),
+    path("dead-letters/actions/", views.actions, name="actions"),
     path("dead-letters/actions/<int:pk>/", views.action, name="action"),
     path("dead-letters/actions/<int:pk>/cancel/", views.cancel, name="cancel-action"),
     *(

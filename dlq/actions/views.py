@@ -16,9 +16,11 @@ from controlplane.accounts.models import User
 from controlplane.accounts.policy import Permission
 from controlplane.forms import cleaned, refusals_on
 from controlplane.pages import posted, refusals_as_messages
+from controlplane.paging import listing
 from controlplane.wording import count
 from dlq import access
 from dlq.actions import export, services
+from dlq.actions.filters import ACTIONS, ActionFilter
 from dlq.actions.forms import AssignForm, DiscardForm, ExportForm, NoteForm, RestoreForm, ShownForm
 from dlq.actions.rules import EXPORT, RULES, assignable
 from dlq.actions.scope import Choice, Scope, scope_of
@@ -65,6 +67,10 @@ def act(request: HttpRequest, verb: str) -> HttpResponseBase:
     scope = scope_of(actor, RULES.get(verb, EXPORT), choice.letters)
     _prepare(form, actor, list(scope.counts))
     return render(request, "dlq/actions/act.html", context | _shown(actor, scope) | {"form": form})
+
+
+def actions(request: HttpRequest) -> HttpResponse:
+    return render(request, "dlq/actions/list.html", listing(request, ActionFilter, ACTIONS))
 
 
 def action(request: HttpRequest, pk: int) -> HttpResponse:

@@ -18,7 +18,7 @@ from controlplane.encryption import unseal
 from controlplane.errors import Conflict
 from controlplane.wording import count
 from dlq import access
-from dlq.actions import services
+from dlq.actions import prose, services
 from dlq.actions.rules import RULES, State, Verb
 from dlq.actions.scope import NOT_RECORDED, require_no_more, scope_of
 from dlq.models import Action, ActionBatch, BlockingRecord, DeadLetter
@@ -114,8 +114,7 @@ def purge(
 
 def _check(actor: User, consumer: Consumer, key: bytes, reason: str) -> None:
     access.require(actor, Permission.PURGE, consumer)
-    if not reason.strip():
-        raise ValidationError({"reason": "Say why, as by naming the request."})
+    prose.check("reason", reason)
     if _names(reason.encode(), key):
         raise ValidationError({"reason": "Leave the key out: the audit log keeps this for ever."})
 

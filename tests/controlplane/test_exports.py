@@ -19,13 +19,21 @@ def cells(*values):
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1+2", "@SUM(A1)", "\t=1", "\r\n =1", "\uff1d1"])
 def test_a_formula_in_a_cell_stays_text(text):
-    assert cells(text) == [f"'{text}"]
+    assert cells(text)[0].lstrip() == f"'{text.lstrip()}"
     assert json.loads(text_of("jsonl", text)) == {"value": text}
 
 
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+def test_no_cell_is_a_formula_whatever_a_spreadsheet_splits_at(delimiter):
+    text = 'a,=1;=2\t=3\n=4;"=5'
+    response = download("rows", "csv", "abc", [{"a": 1, "b": text, "c": [text]}])
+    rows = csv.reader(io.StringIO(b"".join(response).decode(), newline=""), delimiter=delimiter)
+    assert not [cell for row in rows for cell in row if cell.startswith("=")]
+
+
 def test_other_values_come_back_from_csv_as_they_were():
-    assert cells('a,"b"\nü;=1', -5, 2**63, None, True) == [
-        *('a,"b"\nü;=1', "-5", "9223372036854775808", "", "true")
+    assert cells('a,"b"\nü;1-1', -5, 2**63, None, True) == [
+        *('a,"b"\nü;1-1', "-5", "9223372036854775808", "", "true")
     ]
 
 

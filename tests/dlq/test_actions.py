@@ -5,8 +5,8 @@ from unittest.mock import patch
 
 import pytest
 from django.db import connection
+from django.db.models.functions import Now
 from django.http import QueryDict
-from django.urls import reverse
 
 from controlplane.audit.models import AuditEvent
 from controlplane.errors import Conflict
@@ -16,7 +16,7 @@ from dlq.actions import running, services
 from dlq.actions.notes import history_of, notes_of
 from dlq.actions.scope import Choice
 from dlq.models import Action, DeadLetter
-from tests.controlplane.world import World, errors, run_jobs
+from tests.controlplane.world import World, errors
 from tests.dlq.letters import ask, store
 
 ACTIONS = "/api/v1/dead-letter-actions/"
@@ -155,6 +155,8 @@ def test_the_assign_page_offers_those_who_can_work_on_it(world, consumer):
         ({"verb": "assign", "filter": {}}, "assignee"),
         ({"verb": "note", "filter": {}, "note": "x", "reason": "x"}, "reason"),
         ({"verb": "note", "filter": {}, "note": "a\x00b"}, "note"),
+        ({"verb": "note", "filter": {}, "note": "Card 4111 1111 1111 1111"}, "note"),
+        ({"verb": "discard", "filter": {}, "reason": "Sent Bearer abc123def456"}, "reason"),
         ({"verb": "purge", "filter": {}, "reason": "x"}, "verb"),
     ],
 )
@@ -201,6 +203,8 @@ def test_a_large_action_runs_in_steps_over_what_it_froze(world, consumer, small_
     page = world.browser(world.owner).get(action.get_absolute_url()).text
     assert "2 of 5 discarded" in page
     assert " left." in page
+    listed = world.browser(world.auditor).get(f"/dead-letters/actions/?consumer={consumer}")
+    assert "Discard 5 dead letters" in listed.text
     finish(action)
 
     assert (action.state, action.done, action.left_out) == ("finished", 4, {"In a replay.": 1})
@@ -221,7 +225,8 @@ def test_a_killed_or_frozen_worker_repeats_and_loses_nothing(world, consumer, sm
 
     with patch.object(running, "run", die), pytest.raises(SystemExit):
         running.run_job(frozen)
-    run_jobs()
+    Job.objects.update(due_at=Now())
+    leases.run_step(action.job_id)
     with pytest.raises(leases.LeaseLost):
         running.run_job(frozen)
     finish(action)
