@@ -28,6 +28,7 @@ _PRIVATE = "Null if you may not see payloads, or it is purged."
 class DeadLetterSerializer(serializers.ModelSerializer[DeadLetter]):
     consumer = name_of()
     assignee = name_of(allow_null=True)
+    event_type = serializers.CharField(source="shown_event_type")
     key = serializers.SerializerMethodField(help_text=f"Its beginning, as text. {_PRIVATE}")
     error_message = serializers.SerializerMethodField(help_text=f"Its beginning. {_PRIVATE}")
 

@@ -16,9 +16,11 @@ from consumers.registry.filters import OfConsumerFilter
 from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.models import User
 from controlplane.forms import MomentInput
+from dlq.formats.catalog import FORMATS
 from dlq.groups import counts
 from dlq.models import DeadLetter, FailureGroup, Replay
 from dlq.privacy import search
+from dlq.privacy.staleness import current
 
 Letters = QuerySet[DeadLetter]
 
@@ -60,7 +62,7 @@ class DeadLetterFilter(django_filters.FilterSet):  # type: ignore[misc]
     text = _text("Search", "searching", help_text="Words of the error, key, headers or payload.")
     state = django_filters.ChoiceFilter(choices=DeadLetter.State.choices, empty_label="Any")
     error_class = _text("Exception", "failed_with", "Part of its name")
-    event_type = _text("Event type")
+    event_type = _text("Event type", "of_event_type")
     key = _text("Key", "searching")
     event_id = _text("Event id", "searching")
     header = _text("Header", "searching", "name=value")
@@ -73,7 +75,9 @@ class DeadLetterFilter(django_filters.FilterSet):  # type: ignore[misc]
     origin_topic = _text("Origin topic")
     origin_partition = IdFilter(label="Origin partition")
     origin_offset = IdFilter(label="Origin offset")
-    format = _text("Format")
+    format = django_filters.ChoiceFilter(
+        choices=[(name, each.label) for name, each in FORMATS.items()], empty_label="Any"
+    )
     assignee = _text("Assignee", "assigned_to", f"A login, {ME}, {NOBODY}")
     group = IdFilter("group_id", label="Failure group", widget=forms.HiddenInput)
     same_key_as = IdFilter(
@@ -120,7 +124,7 @@ class DeadLetterFilter(django_filters.FilterSet):  # type: ignore[misc]
             return {"": sum(by_state.values()), **by_state}
         if narrowing == {"group"}:
             group = FailureGroup.objects.filter(pk=self.given["group"]).first()
-            return {"": group.total, DeadLetter.State.OPEN: group.open} if group else {}
+            return _counts_of(group) if group else {}
         return {}
 
     def count(self) -> counts.Count:
@@ -131,6 +135,9 @@ class DeadLetterFilter(django_filters.FilterSet):  # type: ignore[misc]
 
     def of_consumers(self, rows: Letters, by: str, name: str) -> Letters:
         return rows.filter(consumer__in=_ids(consumers_named({by: name})))
+
+    def of_event_type(self, rows: Letters, _: str, name: str) -> Letters:
+        return current(rows).filter(event_type=name)
 
     def assigned_to(self, rows: Letters, _: str, login: str) -> Letters:
         """A dead letter with no assignee of its own has its group's."""
@@ -197,6 +204,13 @@ def _matching(actor: User, criteria: Any, letters: Letters) -> Letters:
             [f"{form[name].label}: {' '.join(errors)}" for name, errors in form.errors.items()]
         )
     return filters.qs  # type: ignore[no-any-return]
+
+
+def _counts_of(group: FailureGroup) -> dict[str, int]:
+    """A group does not tell its closed dead letters apart by state, unless it has none."""
+    known = dict.fromkeys(DeadLetter.State.values, 0) if group.waiting == group.total else {}
+    in_replay = group.waiting - group.open
+    return known | {"": group.total, "open": group.open, "in-replay": in_replay}
 
 
 def _ids(rows: QuerySet[Any]) -> list[int]:

@@ -152,6 +152,11 @@ class DeadLetter(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("dead-letter", args=[self.pk])
 
+    @property
+    def shown_event_type(self) -> str:
+        """Nothing while it has yet to be put under its consumer's new masks."""
+        return self.event_type if self.masks_version >= self.consumer.masks_version else ""
+
     @cached_property
     def record(self) -> Record:
         assert self.sealed_record is not None, "it is purged"

@@ -14,6 +14,7 @@ from dlq.groups.summaries import breakdown
 from dlq.models import DeadLetter
 from dlq.privacy import search
 from dlq.privacy.content import glances_of
+from dlq.privacy.staleness import current
 from dlq.records import Glance
 
 Column = Literal["event_type", "key", "partition"]
@@ -62,6 +63,8 @@ def slices_of(
     """Each with the filter that lists it; and whether only the newest were counted."""
     if column == "key":
         letters = search.visible(actor, letters)
+    elif column == "event_type":
+        letters = current(letters)
     found = breakdown(letters, column)
     examples = [each.letter for each in found.slices]
     glances = glances_of(actor, examples) if column == "key" else {}

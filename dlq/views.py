@@ -4,6 +4,7 @@ from urllib.parse import urlencode
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 
 from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.models import User
@@ -12,6 +13,7 @@ from dlq import access, originals
 from dlq.actions.notes import history_of
 from dlq.desk import Deed, Desk, deeds
 from dlq.filters import DEAD_LETTERS
+from dlq.formats.catalog import FORMATS, UNKNOWN
 from dlq.lists import rows_of
 from dlq.models import DeadLetter, FailureGroup, ReplayItem
 from dlq.privacy import revealing, search
@@ -42,7 +44,7 @@ def dead_letter(request: HttpRequest, pk: int) -> HttpResponse:
         "hidden": access.refusal(actor, Permission.READ_PAYLOADS, letter.consumer),
         "source": originals.explain_source(letter),
         "deeds": _deeds(actor, letter),
-        "reveal_refusal": revealing.refusal(actor, letter),
+        "format": FORMATS.get(letter.format, UNKNOWN),
         "entries": history_of(actor, letter),
         "same_key": _newest(search.with_same_key(actor, letter)),
         **_replays(letter),
@@ -60,9 +62,15 @@ def _deeds(actor: User, letter: DeadLetter) -> list[Deed]:
         obstacles |= dict.fromkeys(_ONLY_IF_OPEN, "It is not open.")
     if letter.purged_at:
         obstacles |= dict.fromkeys((*_ONLY_IF_OPEN, "Restore", "Note"), "It has been purged.")
-    return [
+    acting = [
         deed._replace(url=f"{deed.url}?{query}", refusal=deed.refusal or obstacles.get(deed.label))
         for deed in deeds(actor, letter.consumer, letter.state)
+    ]
+    refusal = revealing.refusal(actor, letter)
+    return [
+        *acting,
+        Deed("Reveal", reverse("dead-letter-reveal", args=[letter.pk]), "v", refusal),
+        Deed("Download", reverse("dead-letter-download", args=[letter.pk]), "s", refusal),
     ]
 
 
@@ -79,5 +87,8 @@ def _replays(letter: DeadLetter) -> dict[str, Any]:
 
 
 def _newest(letters: QuerySet[DeadLetter]) -> list[DeadLetter]:
-    shown = letters.only("state", "error_class", "event_type", "failed_at")
+    shown = letters.select_related("consumer").only(
+        *("state", "error_class", "event_type", "failed_at"),
+        *("masks_version", "consumer__masks_version"),
+    )
     return list(shown.order_by("-pk")[:_RELATED_SHOWN])

@@ -10,6 +10,7 @@ from controlplane.accounts.models import User
 from dlq.groups.models import NEW_FOR, FailureGroup
 from dlq.groups.summaries import Summary, summaries
 from dlq.privacy.content import group_messages
+from dlq.privacy.staleness import rebuilding
 
 
 class Cause(NamedTuple):
@@ -38,6 +39,10 @@ class Cause(NamedTuple):
 
 def causes_of(actor: User, groups: Collection[FailureGroup]) -> list[Cause]:
     found, messages = summaries(groups), group_messages(actor, groups)
+    behind = set(rebuilding().values_list("pk", flat=True))
+    for group in groups:
+        if group.consumer_id in behind:
+            found[group.pk].event_types.clear()
     return [Cause(group, found[group.pk], messages.get(group)) for group in groups]
 
 

@@ -18,12 +18,11 @@ from dlq.groups.fingerprints import Signature
 from dlq.ingest.copying import copy_in
 from dlq.ingest.routing import Readers
 from dlq.models import DeadLetter
-from dlq.privacy.projection import Projector
+from dlq.privacy.projection import WITHHELD, Projector
 from dlq.records import Glance, Record
 
 logger = logging.getLogger(__name__)
 
-WITHHELD = "Towpath could not read or mask this record, so it is withheld. Its bytes are kept."
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -86,7 +85,6 @@ def _derive(consumer: Consumer, projector: Projector, letter: DeadLetter) -> Sig
         _describe(consumer, letter)
         projection = projector.project(letter)
         projector.apply(letter, projection)
-        letter.event_type = label(letter.event_type)
         return assigning.signature_of(letter, projection)
     except Error:
         raise

@@ -1,7 +1,9 @@
 """Tells the parts of an error that may quote a record from those that only name code."""
 
 import re
+from base64 import b64decode
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 
 from dlq.privacy.values import MASK
@@ -56,6 +58,9 @@ def _frames(frames: str) -> list[str]:
 def unquoting(payload: bytes) -> Callable[[str], str]:
     """For a payload whose fields are unknown: takes out all that may come from it. What is left
     says what went wrong, and reads the same for most records that failed in that way."""
+    if payload.startswith(b'"'):
+        with suppress(ValueError):  # Spring copies what it could not read in base64.
+            payload += b" " + b64decode(payload)
     words = set() if len(payload) <= _SEARCHED_BYTES else _words_of(payload)
 
     def hide(found: re.Match[str]) -> str:

@@ -77,7 +77,8 @@ class Masks:
         self._texts.append(text[: limit + _MARGIN])
 
     def text(self, text: str) -> str:
-        return text if text == MASK else self._values.hide(text, MAX_TEXT)
+        is_plain = text == MASK or (not self._has_values and len(text) <= MAX_TEXT)
+        return text if is_plain else self._values.hide(text, MAX_TEXT)
 
     def data(self, data: bytes | None) -> bytes | None:
         if not data or (not self._has_values and len(data) <= MAX_TEXT):
@@ -97,32 +98,34 @@ class Masks:
         self._hidden.update(secrets_in("\n".join(self._texts), self.rules.hides_name))
         return Values(self._hidden - {"", MASK})
 
-    @property
+    @cached_property
     def _has_values(self) -> bool:
         return bool(self._values)
 
     def _cover(self, node: Any, place: Place, texts: list[str]) -> Any:
-        """Masks by place, and gathers in `texts` what is left that could hold a secret."""
+        """Masks by place, and gathers in `texts` what is left that could hold a secret: in the
+        order in which it shows, and nothing that does not."""
         kind = type(node)
         if place.is_masked:
-            self._note_masks_within(node, place)
+            self.matched.update(place.masks)
         elif kind is dict:
             covered = {}
             for name, value in node.items():
                 below = place[name]
                 if below.may_hold_data:
                     texts.append(name)
-                covered[name] = self._cover(value, below, texts)
-            if "data_base64" in node and not place["data_base64"].is_masked:
-                covered["data_base64"] = self._cover_base64(node["data_base64"], place, texts)
+                if name == "data_base64" and not below.is_masked:
+                    covered[name] = self._cover_base64(value, place, texts)
+                else:
+                    covered[name] = self._cover(value, below, texts)
             return covered
         elif kind is list:
             return [self._cover(item, place, texts) for item in node]
         elif kind is str and "{" in node and _DOCUMENT.match(node):
             if (inner := document_in(node)) is not None:
                 return msgspec.json.encode(self._cover(inner, place, texts)).decode()
-            texts.append(node)
             if not self.rules.names_fields:
+                texts.append(node)
                 return node
         elif place.is_listed:
             if kind is str:
@@ -144,23 +147,20 @@ class Masks:
     def _cover_bytes(self, data: bytes | None) -> bytes | None:
         if not data:
             return data
+        self.notice(_text(data))
         if b"{" in data and (document := document_in(data)) is not None:
             try:
                 covered = self._cover(document, self.rules.top, self._texts)
             except RecursionError:
                 return _MASKED_BYTES
             return data if covered == document else msgspec.json.encode(covered)
-        self.notice(_text(data))
         return data
-
-    def _note_masks_within(self, node: Any, place: Place) -> None:
-        self.matched.update(place.masks)
-        if isinstance(node, str) and _DOCUMENT.match(node):
-            self._hide(document_in(node))
 
     def _hide(self, node: Any) -> None:
         for leaf in _leaves(node):
             self._hidden.add(leaf)
+            if _DOCUMENT.match(leaf):
+                self._hide(document_in(leaf))
             if " " in leaf or "=" in leaf or ":" in leaf:
                 self.notice(leaf)  # An error may quote only the token of `Bearer TOKEN`.
 

@@ -1,10 +1,11 @@
 """Derives from a dead letter, under its masks, all that lists, search and groups use."""
 
+import logging
 from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
-from django.db import connection, transaction
+from django.db import Error, connection, transaction
 
 from consumers.clearance import masking_consumers
 from consumers.models import Consumer
@@ -19,6 +20,9 @@ from dlq.privacy.schemas import Schemas
 from dlq.privacy.values import MASK
 from dlq.records import Glance, Record
 
+logger = logging.getLogger(__name__)
+
+WITHHELD = "Towpath could not read or mask this record, so it is withheld. Its bytes are kept."
 AWAITS_ORIGINAL = "The error shows once the original is fetched."
 COLUMNS = ("key_hash", "event_type", "sealed_glance", "masks_version", "awaited_schema", "terms")
 
@@ -70,7 +74,9 @@ class Projector:
         message, (trace, prose) = masked.message(), masked.trace()
         error = "" if awaits_original(letter) else f"{message[:2000]}\n{prose[:4000]}"
         stamp = letter.failure.stamp
-        text = f"{event_id}\n{event_type}\n{stamp.origin_topic}\n{stamp.error_class}\n{error}"
+        text = "\n".join(
+            filter(None, (event_id, event_type, stamp.origin_topic, stamp.error_class, error))
+        )
         found = _terms(record, letter.failed_record, text)
         if event_id and MASK not in event_id:
             found.add(terms.event_id_term(event_id))
@@ -123,11 +129,25 @@ def refresh(consumer: Consumer, letters: Iterable[DeadLetter]) -> None:
     outdated.update(event_type="", masks_version=consumer.masks_version)
     purged.update(awaited_schema="")
     projector = Projector(consumer)
-    pairs = [(letter, projector.project(letter)) for letter in rows.filter(purged_at=None)]
+    pairs = [
+        (letter, _project_or_withhold(projector, letter)) for letter in rows.filter(purged_at=None)
+    ]
     for letter, projection in pairs:
         projector.apply(letter, projection)
     assign(consumer, pairs)
     _save([letter for letter, _ in pairs])
+
+
+def _project_or_withhold(projector: Projector, letter: DeadLetter) -> Projection:
+    """One record must not keep all those after it hidden."""
+    try:
+        return projector.project(letter)
+    except Error:
+        raise
+    except Exception as error:
+        # The exception's message may quote the record.
+        logger.error("Withheld %s after %s", letter, type(error).__name__)
+        return Projection(None, "", "", WITHHELD, "", [], "")
 
 
 def _save(letters: list[DeadLetter]) -> None:

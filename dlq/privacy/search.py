@@ -1,6 +1,7 @@
 """Narrows dead letters by their masked content, among those that the actor may see."""
 
 from django.core.exceptions import ValidationError
+from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 
 from controlplane.accounts.models import User
@@ -10,6 +11,7 @@ from dlq.privacy import terms
 from dlq.privacy.staleness import current
 
 MAX_WORDS = 32
+_FEW = 1000
 
 Letters = QuerySet[DeadLetter]
 
@@ -29,7 +31,7 @@ def by_text(actor: User, letters: Letters, value: str) -> Letters:
             labels.append(Q(terms__overlap=[terms.word_term(each) for each in spellings]))
         else:
             needed.append(terms.word_term(word))
-    return _having(actor, letters, *needed).filter(*labels)
+    return _matching(actor, letters, Q(*labels, terms__contains=needed))
 
 
 def by_key(actor: User, letters: Letters, value: str | bytes) -> Letters:
@@ -52,7 +54,10 @@ def with_same_key(actor: User, letter: DeadLetter) -> Letters:
     """The consumer's others. A masked key has none: one that shows its key would give it away."""
     others = DeadLetter.objects.filter(consumer_id=letter.consumer_id).exclude(pk=letter.pk)
     own = DeadLetter.objects.filter(pk=letter.pk)
-    if letter.key_hash is None or not _having(actor, own, letter.key_hash).exists():
+    if (
+        letter.key_hash is None
+        or not visible(actor, own).filter(terms__contains=[letter.key_hash]).exists()
+    ):
         return others.none()
     return _having(actor, others, letter.key_hash)
 
@@ -66,5 +71,16 @@ def visible(actor: User, letters: Letters) -> Letters:
     return current(letters)
 
 
-def _having(actor: User, letters: Letters, *needed: int) -> Letters:
-    return visible(actor, letters).filter(terms__contains=list(needed))
+def _having(actor: User, letters: Letters, term: int) -> Letters:
+    return _matching(actor, letters, Q(terms__contains=[term]))
+
+
+def _matching(actor: User, letters: Letters, match: Q) -> Letters:
+    """PostgreSQL takes any term for a fairly common one, and walks the table from its newest row
+    until a page is full. That is right only if it is common, so the index is asked first."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("set local enable_seqscan = off")
+        ids = list(DeadLetter.objects.filter(match).values_list("pk", flat=True)[: _FEW + 1])
+        transaction.set_rollback(True)  # The setting must not last for an outer transaction.
+    letters = visible(actor, letters).filter(match)
+    return letters if len(ids) > _FEW else letters.filter(pk__in=ids)

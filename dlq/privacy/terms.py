@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain
 
 from controlplane.encryption import keyed_hash
@@ -29,6 +30,7 @@ class _TermsOfWords(dict[bytes, tuple[int, ...]]):
         return terms
 
 
+_remembered_hash = lru_cache(maxsize=1000)(keyed_hash)
 _terms_of = _TermsOfWords().__getitem__
 
 
@@ -68,4 +70,5 @@ def event_id_term(event_id: str) -> int:
 def header_term(name: str, value: bytes | None = None) -> int:
     """Without a value, the term of any header of that name."""
     prefix = b"header:" + name.lower().encode(errors="replace")
-    return keyed_hash(prefix if value is None else prefix + b"\x00" + value)
+    whole = prefix if value is None else prefix + b"\x00" + value
+    return _remembered_hash(whole) if len(whole) < 100 else keyed_hash(whole)

@@ -12,7 +12,9 @@ from tests.dlq.letters import stamp, store
 
 def failed(consumer, payload, message="It failed", key=b"key", headers=(), **facts):
     value = json.dumps(payload).encode() if isinstance(payload, dict) else payload
-    return store(consumer, value, key=key, headers=[*headers, *stamp(error_message=message, **facts)])
+    return store(
+        consumer, value, key=key, headers=[*headers, *stamp(error_message=message, **facts)]
+    )
 
 
 def content(world, letter):

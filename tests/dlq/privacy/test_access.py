@@ -1,6 +1,5 @@
 import zlib
 from base64 import b64decode
-
 from datetime import timedelta
 
 import pytest
@@ -8,8 +7,8 @@ from django.db import connection
 from django.utils import timezone
 
 from controlplane.audit.models import AuditEvent
-from dlq.models import Grant
 from dlq import access
+from dlq.models import Grant
 from tests.controlplane.world import errors
 from tests.dlq.letters import ask, store
 from tests.dlq.privacy.sight import found
@@ -40,7 +39,9 @@ def test_payloads_stay_private_to_the_team_on_call_and_admins(world, role, sees)
 
     assert (SECRET in everything_seen_by(world, user, letter, replay)) == sees
     content = world.api(user).get(f"/api/v1/dead-letters/{letter.pk}/").json()["content"]
-    assert (content and b64decode(content["value"]).decode()) == (PAYLOAD.decode() if sees else None)
+    assert (content and b64decode(content["value"]).decode()) == (
+        PAYLOAD.decode() if sees else None
+    )
     assert len(found(user, SECRET)) == 2 * sees
     assert access.readable(user).exists() == sees
 
@@ -74,7 +75,10 @@ def test_a_grant_shows_one_consumer_until_it_is_revoked(world):
     given = grant(world, world.reviewer, letter.consumer, world.outsider).json()
     assert found(world.outsider, SECRET) == [letter]
     browser = world.browser(world.outsider)
-    assert [SECRET in browser.get(each.get_absolute_url()).text for each in (letter, other)] == [True, False]
+    assert [SECRET in browser.get(each.get_absolute_url()).text for each in (letter, other)] == [
+        True,
+        False,
+    ]
 
     page = world.browser(world.reviewer).post(f"/grants/{given['id']}/revoke/", follow=True)
     assert "revoked" in page.text.lower()

@@ -1,7 +1,11 @@
 import json
+import traceback
+from base64 import b64encode
 from functools import partial
 
 import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 
 from consumers.lifecycle.services import retire
 from controlplane.approvals.services import send_back
@@ -254,7 +258,10 @@ def test_a_new_mask_hides_the_projection_at_once_and_it_is_rebuilt(world):
     text = seen(world, letter)
     assert ("Quixote" in text, REBUILDING in text) == (False, True)
     assert found(world.admin, "quixote") == []
-    assert world.api(world.admin).get("/api/v1/dead-letters/?event_type=Quixote").json()["results"] == []
+    assert (
+        world.api(world.admin).get("/api/v1/dead-letters/?event_type=Quixote").json()["results"]
+        == []
+    )
 
     rebuild(world)
     text = seen(world, letter)
@@ -307,3 +314,30 @@ def test_an_error_is_withheld_if_a_masked_field_went_with_the_original(world):
     letter = spring_like(world.approved(mask=["word"]), "gone")
     assert "swordfish" not in seen(world, letter)
     assert found(world.admin, "swordfish", search.by_key) == []
+
+
+def test_a_python_trace_keeps_its_shape_when_its_messages_are_withheld(world):
+    try:
+        json.loads("{Quixote")
+    except ValueError as error:
+        trace = "".join(traceback.format_exception(error)).replace("Expecting", "Quixote")
+    letter = failed(world.approved(), b"{Quixote", error_traceback=trace)
+    assert letter.error_class == "json.decoder.JSONDecodeError"
+    assert "Quixote" not in seen(world, letter)
+    assert letter.group.frame.startswith("test_masks.py in test_a_python_trace")
+
+
+def test_a_card_deep_in_a_cloud_events_binary_data_is_masked():
+    data = json.dumps({"text": "x " * 45_000, "n": "4111111111111111"}).encode()
+    event = json.dumps({"data_base64": b64encode(data).decode()})
+    assert payload([], event).endswith('"n":"[masked]"}}')
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.text(min_size=4), st.text(), st.binary(max_size=20))
+def test_a_secret_of_any_characters_is_out_of_its_error(secret, prose, header):
+    secret = f"zq{secret}"
+    value = json.dumps({"password": secret, prose: prose}).encode()
+    assume(prose != "password")
+    masked = under([], value, [("h", header)], f"{prose} {secret} {secret!r}")
+    assert secret not in masked.message() + masked.record()[0].value.decode()
