@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 from django.db.models import Model
 from rest_framework import mixins, serializers, viewsets
+from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -39,9 +40,17 @@ class Named(serializers.SlugRelatedField[Any]):
         return super().to_internal_value(serializers.CharField().run_validation(data))
 
 
+class OnlyJson(DefaultContentNegotiation):
+    """Leaves `?format=` free to be a filter."""
+
+    def filter_renderers(self, renderers: Any, format: str) -> Any:
+        return renderers
+
+
 class Resource(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet[Row]):
     """Lists and shows rows. Subclasses change them only by calling services."""
 
+    content_negotiation_class = OnlyJson
     lookup_value_regex = r"[^/\x00]+"
 
     @property

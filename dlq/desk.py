@@ -28,10 +28,10 @@ State = DeadLetter.State
 
 _VIEWS = {
     "cause": "By cause",
+    "record": "Each record",
     "event-type": "By event type",
     "key": "By key",
     "partition": "By partition",
-    "record": "Each record",
 }
 _SEARCHES = {"text", "key", "event_id", "header", "origin_offset", "same_key_as", "ids"}
 """Whoever gives one of these is looking for records."""
@@ -113,7 +113,7 @@ class Desk:
         return [
             Link(str(self.filters.form[name].label), self.url(**{name: None}), detail=value)
             for name, value in self.asked.items()
-            if name not in ("state", "text")
+            if name != "state"
         ]
 
     @property

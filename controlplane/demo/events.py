@@ -6,7 +6,7 @@ from msgspec import Struct
 
 # The card networks' published test numbers.
 CARD, UNROUTABLE_CARD = "4111111111111111", "378282246310005"
-LOST_ORDER = "ORD-00001234"
+LOST_ORDER = "ORD-1234"
 """It fails in three consumers, for a search to find."""
 
 

@@ -48,7 +48,7 @@ def test_pages_are_accessible_and_fit_the_screen(page, product, failing, scheme,
 def test_a_live_list_keeps_focus_and_ticks(page, product, kafka, failing):
     name, topic = failing
     sign_in(page, product, "on-call")
-    page.goto(f"{product.url}/dead-letters/?consumer={name}")
+    page.goto(f"{product.url}/dead-letters/?consumer={name}&by=record")
     oldest = page.get_by_role("link", name="Unknown failure").last
     oldest.focus()
     kafka.produce(topic, [{"key": "second", "value": "{}"}])

@@ -84,8 +84,9 @@ def test_the_whole_loop_in_a_browser(page, product, service):
     become(page, "on-call")
     follow(page, "Dead letters")
     follow(page, "LookupError")
+    main.get_by_role("link", name="LookupError").click()
     for text in ("no tax rate for large", "trace-large", '"amount": 9007199254740993'):
-        expect(main).to_contain_text(text)
+        expect(page.locator("#drawer")).to_contain_text(text)
 
     # 4. On-call asks for a replay, a second person approves, and the record is handled.
     service.fix()

@@ -48,6 +48,13 @@ def test_the_demo_shows_each_trouble_and_a_second_start_adds_nothing(towpath_ser
     failures = on_call.each("dead-letters/", consumer="invoice-writer")
     assert len({letter["error_class"] for letter in failures}) == 3
 
+    def lost_by():
+        return {row["consumer"]: row for row in on_call.each("dead-letters/", text="order 1234")}
+
+    until(lambda: lost_by().keys() == {"pick-lists", "invoice-writer", "settlement"}, 60)
+    until(lambda: lost_by()["settlement"]["source"] == "fetched", 60)
+    assert "card [masked]" in lost_by()["settlement"]["error_message"]
+
     [waiver] = on_call.each("waivers/")
     assert (waiver["consumer"], waiver["approval"]["state"]) == ("search-indexer", "approved")
 
