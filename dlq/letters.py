@@ -110,6 +110,8 @@ class DeadLetter(models.Model):
             models.Index(fields=["consumer", "state", "-id"]),
             models.Index(fields=["state", "-id"]),
             models.Index(fields=["origin_offset"], name="letters_by_origin"),
+            models.Index(fields=["origin_topic", "origin_partition"], name="letters_by_partition"),
+            models.Index(fields=["event_type"], name="letters_by_event_type"),
             models.Index(
                 fields=["assignee", "-id"],
                 condition=models.Q(assignee__isnull=False),

@@ -5,7 +5,8 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable
 
 import msgspec
-from django.db.models import Case, Exists, OuterRef, TextField, Value, When
+from django.db.models import Case, OuterRef, Subquery, TextField, Value, When
+from django.db.models.lookups import IsNull
 
 from consumers.clearance import cleared_topics
 from controlplane.accounts.models import User
@@ -91,9 +92,11 @@ def group_messages(actor: User, groups: Iterable[FailureGroup]) -> dict[FailureG
         group=OuterRef("pk"), purged_at=None, masks_version__gte=OuterRef("consumer__masks_version")
     ).exclude(source=DeadLetter.Source.WANTED)
     readable = FailureGroup.objects.filter(pk__in=given, consumer__in=access.readable(actor))
+    # In this order only the group's own index serves. A bare EXISTS may scan the whole table.
+    witness = Subquery(witnesses.order_by("-failed_at").values("pk")[:1])
     shown = Case(
         When(consumer__in=rebuilding(), then=Value(REBUILDING)),
-        When(Exists(witnesses), then="message"),
+        When(IsNull(witness, False), then="message"),
         default=Value(""),
         output_field=TextField(),
     )
