@@ -62,7 +62,7 @@ def slices_of(
 ) -> tuple[list[dict[str, Any]], bool]:
     """Each with the filter that lists it; and whether only the newest were counted."""
     if column == "key":
-        letters = search.visible(actor, letters)
+        letters = search.with_unmasked_keys(actor, letters)
     elif column == "event_type":
         letters = current(letters)
     found = breakdown(letters, column)

@@ -26,6 +26,8 @@ MAX_TEXT = 20_000
 """How much is shown of a key, a header or a message."""
 MAX_HEADERS = 200
 
+_MAX_DEPTH = 100
+"""A deeper payload counts as undecodable, wherever on the stack it is read."""
 _MARGIN = 8000
 """How far past a cut secrets are sought, so that one which straddles it is found."""
 _DOCUMENT = re.compile(r'[\s\[]*\{\s*"')
@@ -102,10 +104,12 @@ class Masks:
     def _has_values(self) -> bool:
         return bool(self._values)
 
-    def _cover(self, node: Any, place: Place, texts: list[str]) -> Any:
+    def _cover(self, node: Any, place: Place, texts: list[str], depth: int = 0) -> Any:
         """Masks by place, and gathers in `texts` what is left that could hold a secret: in the
         order in which it shows, and nothing that does not."""
         kind = type(node)
+        if depth > _MAX_DEPTH:
+            raise RecursionError
         if place.is_masked:
             self.matched.update(place.masks)
         elif kind is dict:
@@ -117,13 +121,13 @@ class Masks:
                 if name == "data_base64" and not below.is_masked:
                     covered[name] = self._cover_base64(value, place, texts)
                 else:
-                    covered[name] = self._cover(value, below, texts)
+                    covered[name] = self._cover(value, below, texts, depth + 1)
             return covered
         elif kind is list:
-            return [self._cover(item, place, texts) for item in node]
+            return [self._cover(item, place, texts, depth + 1) for item in node]
         elif kind is str and "{" in node and _DOCUMENT.match(node):
             if (inner := document_in(node)) is not None:
-                return msgspec.json.encode(self._cover(inner, place, texts)).decode()
+                return msgspec.json.encode(self._cover(inner, place, texts, depth + 1)).decode()
             if not self.rules.names_fields:
                 texts.append(node)
                 return node

@@ -45,7 +45,7 @@ def reveal(*, actor: User, letter: DeadLetter, reason: str) -> Content:
     copy = copy_of(letter) if letter.original else None
     content = Content(
         record=_unmasked(letter.failed_record, projector),
-        copy=copy and _unmasked(copy, projector),
+        copy=_unmasked(copy, projector) if copy else None,
         differences=differences(copy, letter.failed_record) if copy else [],
         error_message=(stamp.error_message or "")[:MAX_SHOWN_BYTES],
         traceback=(stamp.error_traceback or "")[:MAX_SHOWN_BYTES],

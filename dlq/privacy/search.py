@@ -2,7 +2,7 @@
 
 from django.core.exceptions import ValidationError
 from django.db import connection, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Func, Q, QuerySet
 
 from controlplane.accounts.models import User
 from dlq import access
@@ -60,6 +60,12 @@ def with_same_key(actor: User, letter: DeadLetter) -> Letters:
     ):
         return others.none()
     return _having(actor, others, letter.key_hash)
+
+
+def with_unmasked_keys(actor: User, letters: Letters) -> Letters:
+    """For counting by key, where a masked one would add to the count of its unmasked twin."""
+    own_key = Func("key_hash", template="array[%(expressions)s]")
+    return visible(actor, letters).filter(Q(key_hash=None) | Q(terms__contains=own_key))
 
 
 def visible(actor: User, letters: Letters) -> Letters:

@@ -16,6 +16,7 @@ _MANY = 50
 _SHORT = 4
 _TELLING = 10
 _WORD = re.compile(r"[^\W_]+")
+_NEVER_ESCAPED = re.compile(r"[\w.@-]*", re.ASCII)
 _LAST_WORD = re.compile(r"[^\W_]{1,200}\Z")
 
 
@@ -69,8 +70,8 @@ def _spellings(value: str) -> set[str]:
     """As a message may quote it: in another letter case, or escaped as JSON, a string, bytes or
     part of a URL."""
     found = {value, value.lower(), value.upper(), value.strip()}
-    if value.isascii() and value.isalnum():
-        return found
+    if _NEVER_ESCAPED.fullmatch(value):
+        return found | {value.replace("@", "%40")}
     found.add(quote(value, safe="", errors="replace"))
     in_json = (json.dumps(value, ensure_ascii=choice)[1:-1] for choice in (True, False))
     for text in {value, *in_json}:

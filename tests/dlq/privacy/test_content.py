@@ -110,3 +110,10 @@ def test_nothing_gets_past_the_masks_for_others_or_once_purged(world, verb):
     DeadLetter.objects.update(state="discarded", purged_at=timezone.now(), sealed_record=None)
     assert world.api(world.viewer).post(url, asked).status_code == 409
     assert content(world, letter) is None
+
+
+@pytest.mark.parametrize(("depth", "is_withheld"), [(90, False), (400, True), (5000, True)])
+def test_a_deeply_nested_payload_is_withheld_and_its_page_opens(world, depth, is_withheld):
+    letter = failed(world.approved(), b'{"a":' * depth + SECRET + b"}" * depth, "Bad swordfish")
+    text = page(world, letter)
+    assert ("The payload is withheld" in text, "swordfish" in text) == (is_withheld, False)

@@ -1,6 +1,8 @@
 import pytest
 from django.core.exceptions import ValidationError
 
+from dlq.lists import slices_of
+from dlq.models import DeadLetter
 from dlq.privacy import search, terms
 from tests.dlq.privacy.sight import failed, found
 
@@ -50,6 +52,8 @@ def test_a_search_for_the_value_of_a_masked_field_reveals_nothing(world):
     plain, twin = (failed(consumer, {}, key=email.encode()) for _ in range(2))
     assert list(search.with_same_key(world.admin, plain)) == [twin]
     assert list(search.with_same_key(world.admin, masked)) == []
+    by_key, _ = slices_of(world.admin, DeadLetter.objects.all(), "key")
+    assert [(each["value"], each["count"]) for each in by_key] == [(email, 2)]
     assert list(search.with_same_key(world.outsider, plain)) == []
 
 
