@@ -26,6 +26,7 @@ def test_every_page_opens_when_there_is_nothing_to_show(world):
     statuses = {url: browser.get(url).status_code for url in every_url() if "/1/" not in url}
     assert {url for url, status in statuses.items() if status not in (200, 405)} == {
         "/account/sign-in/",
+        "/api/v1/dead-letter-actions/history/",
         "/api/v1/reports/",
     }
 
