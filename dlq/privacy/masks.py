@@ -89,9 +89,13 @@ class Masks:
 
     def payload(self, payload: Payload, size: int) -> tuple[bytes, bool]:
         """A covered payload as JSON or text, and whether only its beginning is there."""
-        document, self._room = payload.document, MAX_SHOWN_BYTES
-        if self._has_values or size > MAX_SHOWN_BYTES // 4 or payload.format != "json":
-            document = self._scrub(document)
+        if payload.format == "json" and size <= MAX_TEXT:
+            # Most need no second walk. An escape could keep a value from being seen here.
+            whole = msgspec.json.encode(payload.document)
+            if not self._has_values or (b"\\" not in whole and self.data(whole) == whole):
+                return whole, False
+        self._room = MAX_SHOWN_BYTES
+        document = self._scrub(payload.document)
         shown = document.encode() if payload.format == "text" else msgspec.json.encode(document)
         return shown, self._room < 0
 

@@ -56,7 +56,7 @@ def text_terms(text: str) -> Iterator[int]:
     found = words(text[:MAX_CHARACTERS])
     if len(found) > MAX_WORDS:
         found = list(dict.fromkeys(found))[:MAX_WORDS]
-    return chain.from_iterable(map(_terms_of, found))
+    return chain.from_iterable(map(_terms_of, set(found)))
 
 
 def key_term(key: bytes) -> int:
