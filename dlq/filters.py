@@ -78,7 +78,7 @@ class DeadLetterFilter(django_filters.FilterSet):  # type: ignore[misc]
     format = django_filters.ChoiceFilter(
         choices=[(name, each.label) for name, each in FORMATS.items()], empty_label="Any"
     )
-    assignee = _text("Assignee", "assigned_to", f"A login, {ME}, {NOBODY}")
+    assignee = _text("Assignee", "assigned_to", f"{ME}, {NOBODY}")
     group = IdFilter("group_id", label="Failure group", widget=forms.HiddenInput)
     same_key_as = IdFilter(
         method="with_key_of", label="Same key as dead letter", widget=forms.HiddenInput

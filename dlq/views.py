@@ -28,7 +28,8 @@ _ONLY_IF_OPEN = ("Replay", "Discard")
 
 def dead_letters(request: HttpRequest) -> HttpResponse:
     desk = Desk(request)
-    if group := FailureGroup.objects.filter(pk=desk.filters.given.get("group")).first():
+    named = desk.filters.given.get("group")
+    if named and (group := FailureGroup.objects.filter(pk=named).first()):
         return redirect(Desk(request, group).url())
     context = {"desk": desk, "cluster": desk.consumer and desk.consumer.cluster}
     return render(request, "dlq/list.html", context | rows_of(desk))

@@ -2,7 +2,7 @@
 
 from django.core.exceptions import ValidationError
 from django.db import connection, transaction
-from django.db.models import Func, Q, QuerySet
+from django.db.models import Case, Func, Q, QuerySet, When
 
 from controlplane.accounts.models import User
 from dlq import access
@@ -65,7 +65,9 @@ def with_same_key(actor: User, letter: DeadLetter) -> Letters:
 def with_unmasked_keys(actor: User, letters: Letters) -> Letters:
     """For counting by key, where a masked one would add to the count of its unmasked twin."""
     own_key = Func("key_hash", template="array[%(expressions)s]")
-    return visible(actor, letters).filter(Q(key_hash=None) | Q(terms__contains=own_key))
+    # Said plainly, the planner takes this for rare, and scans the table to find the newest few.
+    is_unmasked = When(Q(key_hash=None) | Q(terms__contains=own_key), then=True)
+    return visible(actor, letters).filter(Case(is_unmasked, default=False))
 
 
 def visible(actor: User, letters: Letters) -> Letters:
