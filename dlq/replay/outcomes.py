@@ -33,8 +33,8 @@ def record_outcomes(consumer: Consumer, report: Report) -> None:
     ).in_bulk()
     numbers = defaultdict(list)
     for reported in report.outcomes:
-        if reported.replay in replays and reported.item < replays[reported.replay].total:
-            numbers[reported.replay, reported.outcome].append(reported.item)
+        if replay := replays.get(reported.replay):
+            numbers[replay.pk, reported.outcome] += [n for n in reported.items if n < replay.total]
     for (replay_id, outcome), found in numbers.items():
         items = ReplayItem.objects.filter(replay=replay_id, number__in=found, is_live=True)
         state = _LEADS_TO[outcome]

@@ -13,7 +13,7 @@ from dlq.replay import sending
 from tests.controlplane.world import errors, run_jobs
 from tests.dlq.letters import ask, ingest, stamp, store
 from towpath.wire.headers import Stamp, without_stamp
-from towpath.wire.report import ReplayOutcome
+from towpath.wire.report import ReplayOutcomes
 
 VALUES = [str(number).encode() for number in range(7)]
 
@@ -125,7 +125,7 @@ def test_sent_is_unconfirmed_until_the_runtime_reports_each_outcome(replay, kafk
 
     def report(reporter, sequence, outcomes):
         reported = [
-            ReplayOutcome(number=item, replay=replay.pk, item=item, outcome=outcome)
+            ReplayOutcomes(replay=replay.pk, outcome=outcome, runs=[(item, 1)])
             for item, outcome in outcomes.items()
         ]
         assert world.report(reporter, sequence, outcomes=reported).status_code == 204

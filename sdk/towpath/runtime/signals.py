@@ -9,9 +9,9 @@ import threading
 from bisect import bisect_left
 from collections import Counter, deque
 from collections.abc import Iterable
-from typing import TypeVar
 
 from towpath.runtime.clock import Clock
+from towpath.runtime.outcomes import Outcomes
 from towpath.runtime.record import Address, Record
 from towpath.wire import report
 from towpath.wire.report import BUCKETS, EventKind, Outcome
@@ -52,7 +52,6 @@ GAUGES = {
 
 Series = tuple[str, ...]
 """A metric's name, then its label values."""
-Numbered = TypeVar("Numbered", report.Event, report.ReplayOutcome)
 
 _WARNINGS = {"lost", "breaker-opened", "problem"}
 
@@ -64,10 +63,10 @@ class Signals:
         self._counters: Counter[Series] = Counter()
         self._buckets: dict[Series, list[int]] = {}
         self._sums: dict[Series, float] = {}
-        self._event_numbers, self._outcome_numbers = itertools.count(1), itertools.count(1)
+        self._event_numbers = itertools.count(1)
         # Bounded, for a control plane that stays away: the oldest go first.
         self._events: deque[report.Event] = deque(maxlen=1000)
-        self._outcomes: deque[report.ReplayOutcome] = deque(maxlen=200_000)
+        self._outcomes = Outcomes()
         self.news = threading.Event()
         """Set when something should be reported at once."""
 
@@ -109,11 +108,9 @@ class Signals:
         if replay is None or item is None:
             return
         with self._lock:
-            number = next(self._outcome_numbers)
-            self._outcomes.append(
-                report.ReplayOutcome(number=number, replay=replay, item=item, outcome=outcome)
-            )
-        self.news.set()
+            self._outcomes.add(replay, item, outcome)
+        if not self.news.is_set():
+            self.news.set()
 
     def counters(self) -> list[report.Counter]:
         with self._lock:
@@ -133,25 +130,21 @@ class Signals:
             for (name, *labels), counts, total in values
         ]
 
-    def unreported(self) -> tuple[list[report.Event], list[report.ReplayOutcome]]:
+    def unreported(self) -> tuple[list[report.Event], list[report.ReplayOutcomes]]:
         """The oldest events and outcomes, as many as go in one report."""
         with self._lock:
             events = list(itertools.islice(self._events, 100))
-            outcomes = list(itertools.islice(self._outcomes, 5000))
+            outcomes = self._outcomes.oldest()
         return events, outcomes
 
     def reported(self, sent: report.Report) -> None:
         with self._lock:
-            _forget(self._events, sent.events)
-            _forget(self._outcomes, sent.outcomes)
+            while self._events and sent.events and self._events[0].number <= sent.events[-1].number:
+                self._events.popleft()
+            self._outcomes.forget(sent.outcomes)
             if self._events or self._outcomes:
                 self.news.set()
 
 
 def _named(names: Iterable[str], values: Iterable[str]) -> dict[str, str]:
     return dict(zip(names, values, strict=True))
-
-
-def _forget(queue: deque[Numbered], sent: list[Numbered]) -> None:
-    while queue and sent and queue[0].number <= sent[-1].number:
-        queue.popleft()

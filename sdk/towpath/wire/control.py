@@ -43,6 +43,43 @@ class Skip(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
         return self.topic, self.partition, self.offset
 
 
+class Span(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
+    """The offsets of one partition from `start` up to, but without, `end`."""
+
+    topic: str
+    partition: int
+    start: int
+    end: int
+    topic_id: str | None = None
+    """If the topic of this name now has another id, the offsets mean nothing: the span holds."""
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return self.topic, self.partition
+
+
+class Backfill(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
+    """Spans of the consumer's source topics to run again. A span is done when the backfill's group
+    has committed its `end`. Nothing but `paused` may change while the record names it."""
+
+    id: int
+    group_id: str
+    """Used by nothing else, ever: its committed offsets are the backfill's progress."""
+    spans: tuple[Span, ...]
+    """At most one for each partition."""
+    rate: float | None = None
+    """Records a second, for all instances together. None is as fast as idle workers allow."""
+    paused: bool = False
+
+
+class StepOut(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
+    """Asks instances to leave the group, so that its offsets can be reset."""
+
+    id: int
+    until: datetime
+    """When instances come back by themselves. Start no reset close to it: extend it first."""
+
+
 class ControlRecord(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     format: int = 1
     consumer: str
@@ -53,6 +90,8 @@ class ControlRecord(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     """The approved revision, as `Definition.as_brief_data()` gives it."""
     pauses: tuple[Pause, ...] = ()
     skips: tuple[Skip, ...] = ()
+    backfills: tuple[Backfill, ...] = ()
+    step_out: StepOut | None = None
     is_retired: bool = False
     """No instance starts. The record then also pauses everything."""
 

@@ -2,7 +2,7 @@
 
 Counters and histograms count from the start of the process, so a lost, late or repeated report
 miscounts nothing: the control plane stores the difference from the last one that it accepted.
-Events and outcomes are numbered, and sent again until a report that holds them is accepted.
+Events, which are numbered, and outcomes are sent again until a report that holds them is accepted.
 """
 
 from datetime import datetime
@@ -11,6 +11,8 @@ from typing import Annotated, Literal
 import msgspec
 
 PATH = "/api/v1/reports/"
+
+MOST_OUTCOMES = 10_000
 
 BUCKETS = (
     *(0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05),
@@ -95,11 +97,33 @@ class Event(Part, frozen=True, kw_only=True):
     seconds: Duration | None = None
 
 
-class ReplayOutcome(Part, frozen=True, kw_only=True):
-    number: Int64
+class ReplayOutcomes(Part, frozen=True, kw_only=True):
+    """Items of one replay that met the same outcome. An item may be told twice, and its `parked`
+    may arrive after the outcome that followed it."""
+
     replay: Int64
-    item: Int64
     outcome: Outcome
+    runs: list[tuple[Int64, Annotated[int, msgspec.Meta(ge=1)]]]
+    """Consecutive item numbers: the first, and how many."""
+
+    @property
+    def items(self) -> list[int]:
+        return [item for first, count in self.runs for item in range(first, first + count)]
+
+
+class BackfillState(Part, frozen=True, kw_only=True):
+    """This instance's share of a backfill. Its records are in none of the report's counters."""
+
+    id: Int64
+    paused: bool = False
+    """True once the backfill's own pause holds, and its running handlers have finished."""
+    counts: dict[Outcome, Int64] = {}
+    """From the start of the process. A record that is delivered again counts again."""
+    missing: Int64 = 0
+    """Offsets of its spans that were passed, because retention had removed them."""
+    partitions: list[PartitionState] = []
+    """Those that it has now. `lag` is what is left of the span."""
+    problems: list[Problem] = []
 
 
 class Report(Part, frozen=True, kw_only=True):
@@ -121,7 +145,15 @@ class Report(Part, frozen=True, kw_only=True):
     histograms: list[Histogram] = []
     gauges: dict[Text, float] = {}
     events: list[Event] = []
-    outcomes: list[ReplayOutcome] = []
+    outcomes: list[ReplayOutcomes] = []
+    backfills: list[BackfillState] = []
+    """Those that the control record names, and any that is still draining."""
+    stepped_out: Int64 | None = None
+    """The request for which this instance has committed, and left its group."""
+
+    def __post_init__(self) -> None:
+        if sum(count for told in self.outcomes for _, count in told.runs) > MOST_OUTCOMES:
+            raise ValueError(f"a report tells the outcomes of at most {MOST_OUTCOMES:,} items")
 
     def total(self, name: str) -> int:
         """A counter, summed over its labels."""

@@ -71,7 +71,7 @@ def test_a_replayed_record_shows_its_origin_and_its_outcome_is_reported(rig):
     rig.kafka.produce(rig.definition.replay_topic, [record])
     instance = rig.start()
     (outcome,) = until(lambda: instance.report().outcomes)
-    assert (outcome.replay, outcome.item, outcome.outcome) == (3, 9, "applied")
+    assert (outcome.replay, outcome.items, outcome.outcome) == (3, [9], "applied")
     assert seen == [("orders", 41, [("own", b"x")])]
 
 
