@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from consumers.models import Activity, Group, Instance, LagSample, Rebalance, Rollup, TimelineEvent
 from consumers.telemetry.points import FINE_FOR, KEPT_FOR, roll_up
-from controlplane.alerts.models import Alert
+from controlplane.alerts.models import Alert, Notice
 from controlplane.celery import app
 
 MAX_ROWS = 10_000
@@ -25,6 +25,7 @@ def prune() -> None:
     Instance.objects.filter(reported_at__lt=month_ago).delete()
     TimelineEvent.objects.filter(at__lt=month_ago).delete()
     Alert.objects.filter(resolved_at__lt=month_ago).delete()
+    Notice.objects.filter(posted_at__lt=month_ago).delete()
     _keep_latest(Instance.objects.all(), "consumer", "-reported_at")
     _keep_latest(Rebalance.objects.all(), "group", "-began_at")
     _keep_latest(TimelineEvent.objects.exclude(instance=""), "consumer", "-at")

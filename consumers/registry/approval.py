@@ -1,14 +1,17 @@
+from datetime import timedelta
+
 from consumers import control, timeline
-from consumers.registry import drafts
 from consumers.registry.models import Revision
 from consumers.registry.proposals import digest, follow
-from controlplane.accounts.models import User
 from controlplane.approvals.models import Approval
 from controlplane.approvals.subjects import Subject
 from controlplane.wording import count
 
 
 class RevisionSubject(Subject):
+    lifetime = timedelta(days=14)
+    time_to_start = None
+
     row: Revision
 
     def __init__(self, approval: Approval) -> None:
@@ -22,9 +25,6 @@ class RevisionSubject(Subject):
 
     def digest(self) -> str:
         return digest(self.row.definition, list(self.row.waivers.all()))
-
-    def coauthors(self) -> set[User]:
-        return drafts.authors_of(self.row)
 
     def obstacle(self) -> str | None:
         if blocking := self.row.review.blocking:

@@ -129,7 +129,7 @@ def _propose(
     handover = "" if owner == consumer.team else f", handed over by {consumer.team}"
     previous = consumer.latest
     number = previous.number + 1 if previous else 1
-    approval = Approval.objects.create(
+    approval = approvals.request(
         kind="revision",
         title=f"Revision {number} of {consumer}{handover}",
         digest=digest(definition, waivers),
@@ -148,6 +148,7 @@ def _propose(
     replaced = previous.approval if previous and previous.approval.is_pending else None
     if replaced:
         approvals.close(replaced, Approval.State.WITHDRAWN, actor, drafts.replaced_by(number))
+    approvals.name_coauthors(approval, drafts.authors_of(revision))
     return Proposal(revision, replaced)
 
 

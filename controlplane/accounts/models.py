@@ -53,6 +53,7 @@ class User(AbstractBaseUser):
 
 class Team(models.Model):
     name = models.CharField(max_length=100, unique=True, validators=[validate_name])
+    allow_break_glass = models.BooleanField(default=False)
 
     class Meta:
         ordering = ["name"]

@@ -15,7 +15,7 @@ from django.utils import timezone
 from controlplane.alerts import destinations
 from controlplane.alerts.firing import take_turn
 from controlplane.alerts.messages import compose
-from controlplane.alerts.models import Alert, Channel, Delivery
+from controlplane.alerts.models import Alert, Channel, Delivery, Notice
 from controlplane.clusters.models import Cluster
 from controlplane.encryption import unseal
 from controlplane.errors import Conflict
@@ -51,6 +51,7 @@ class Audience:
 def announce() -> None:
     """Queues what is owed. It compares states, so a new channel hears of what already fires."""
     take_turn()
+    _queue_notices()
     if not (alerts := list(Alert.objects.filter(is_closed=False).order_by("pk"))):
         return
     last: dict[int | None, dict[int, Delivery]] = defaultdict(dict)
@@ -60,6 +61,14 @@ def announce() -> None:
     audience = Audience()
     queue([owed for alert in alerts for owed in _owed(alert, last[alert.pk], audience)])
     Alert.objects.filter(pk__in=[a.pk for a in alerts if a.resolved_at]).update(is_closed=True)
+
+
+def _queue_notices() -> None:
+    for notice in Notice.objects.exclude(owed_to=[]).order_by("pk"):
+        channels = Channel.objects.filter(pk__in=notice.owed_to)
+        queue([Delivery(notice=notice, channel=c, event=Delivery.Event.NOTICE) for c in channels])
+        notice.owed_to = []
+        notice.save()
 
 
 def _owed(alert: Alert, last: dict[int, Delivery], audience: Audience) -> Iterator[Delivery]:

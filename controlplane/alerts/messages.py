@@ -30,6 +30,15 @@ class Message:
 
 
 def compose(delivery: Delivery) -> Message:
+    if notice := delivery.notice:
+        return Message(
+            title=notice.title,
+            prose="\n".join(shorten(line, _LONGEST_LINE) for line in notice.prose.splitlines()),
+            links={"Towpath": settings.TOWPATH_URL + notice.url},
+            level="warning" if notice.is_urgent else "info",
+            incident=f"towpath-notice-{notice.pk}",
+            facts=notice.facts,
+        )
     if not (alert := delivery.alert):
         owner = delivery.channel.team or delivery.channel.person
         return Message(

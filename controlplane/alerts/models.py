@@ -1,3 +1,4 @@
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
@@ -125,6 +126,22 @@ class Channel(models.Model):
         return f"{self.name} of {self.team or self.person}"
 
 
+class Notice(models.Model):
+    """News, such as a request for approval. Unlike an alert, it neither repeats nor resolves."""
+
+    title = models.TextField()
+    prose = models.TextField()
+    url = models.TextField()
+    is_urgent = models.BooleanField()
+    facts = models.JSONField()
+    owed_to = ArrayField(models.BigIntegerField())
+    """Ids of the channels that have no delivery of it yet."""
+    posted_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.title
+
+
 class Delivery(models.Model):
     """One notification for one channel. A channel's go in order: only its oldest has a job."""
 
@@ -132,10 +149,12 @@ class Delivery(models.Model):
         FIRED = "fired"
         REPEATED = "repeated"
         RESOLVED = "resolved"
+        NOTICE = "notice"
         TEST = "test"
 
     channel = models.ForeignKey(Channel, models.CASCADE, related_name="deliveries")
     alert = models.ForeignKey(Alert, models.CASCADE, related_name="deliveries", null=True)
+    notice = models.ForeignKey(Notice, models.CASCADE, related_name="deliveries", null=True)
     event = models.CharField(max_length=10, choices=Event)
     job = models.ForeignKey(Job, models.SET_NULL, related_name="+", null=True)
     created_at = models.DateTimeField(default=timezone.now)

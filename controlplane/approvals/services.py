@@ -1,13 +1,58 @@
+"""Asking, approving, sending back and expiring."""
+
+from collections.abc import Iterable
+
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
 from django.utils import timezone
 
-from controlplane.accounts.models import User
+from controlplane.accounts.models import Team, User
 from controlplane.accounts.policy import Permission, refusal
+from controlplane.approvals import notices
 from controlplane.approvals.models import Approval
-from controlplane.approvals.subjects import Subject, subject_of
+from controlplane.approvals.subjects import Subject, subject_of, subject_type
 from controlplane.audit import chain
+from controlplane.clusters.models import Cluster
 from controlplane.errors import Conflict
+
+EXPIRED = "This request has expired. Ask again."
+
+
+def request(
+    *,
+    kind: str,
+    title: str,
+    digest: str,
+    cluster: Cluster,
+    consumer: str,
+    team: Team,
+    requested_by: User,
+    reason: str,
+    notify: bool = True,
+) -> Approval:
+    """For the transaction that makes the subject, which also checks the right to ask and writes
+    the audit event. Approvers hear of it only if that commits."""
+    now = timezone.now()
+    approval = Approval.objects.create(
+        kind=kind,
+        title=title,
+        digest=digest,
+        cluster=cluster,
+        consumer=consumer,
+        team=team,
+        requested_by=requested_by,
+        requested_at=now,
+        expires_at=now + subject_type(kind).lifetime,
+        reason=reason,
+    )
+    if notify:
+        notices.asked(approval)
+    return approval
+
+
+def name_coauthors(approval: Approval, people: Iterable[User]) -> None:
+    approval.coauthors = sorted({*approval.coauthors, *(person.pk for person in people)})
+    approval.save(update_fields=["coauthors"])
 
 
 def approval_refusal(actor: User, approval: Approval) -> str | None:
@@ -15,7 +60,7 @@ def approval_refusal(actor: User, approval: Approval) -> str | None:
         return "You asked for this, so a second person must approve it."
     if reason := refusal(actor, Permission.APPROVE, approval.team):
         return reason
-    if not approval.cluster.allow_self_approval and actor in subject_of(approval).coauthors():
+    if approval.is_by(actor) and not approval.cluster.allow_self_approval:
         return "A change or a waiver of yours is part of this, so someone else must approve it."
     return None
 
@@ -26,19 +71,22 @@ def send_back_refusal(actor: User, approval: Approval) -> str | None:
     return refusal(actor, Permission.APPROVE, approval.team)
 
 
+def obstacle(approval: Approval, subject: Subject) -> str | None:
+    """Why nobody can approve a pending request now."""
+    if awaited := [consent.party for consent in approval.consents.all() if consent.is_pending]:
+        return f"It waits for {' and '.join(awaited)} to agree."
+    return subject.obstacle()
+
+
 @transaction.atomic
 def approve(*, actor: User, approval: Approval, digest: str = "", comment: str = "") -> Approval:
     """`digest`, if given, is that of what the approver looked at."""
-    approval, subject = _lock_pending(approval)
+    approval, subject = lock_pending(approval)
     if reason := approval_refusal(actor, approval):
         raise PermissionDenied(reason)
-    if subject.digest() != approval.digest or digest not in ("", approval.digest):
-        raise Conflict("This is not what was asked for: its digest differs. Ask again.")
-    if obstacle := subject.obstacle():
-        raise Conflict(obstacle)
-    approval.self_approved = actor in {approval.requested_by, *subject.coauthors()}
-    close(approval, Approval.State.APPROVED, actor, comment)
-    subject.on_approved()
+    approval.self_approved = approval.is_by(actor)
+    grant(approval, subject, actor, digest, comment)
+    notices.decided(approval)
     record(approval, subject)
     return approval
 
@@ -46,45 +94,84 @@ def approve(*, actor: User, approval: Approval, digest: str = "", comment: str =
 @transaction.atomic
 def send_back(*, actor: User, approval: Approval, comment: str) -> Approval:
     """Sending back one's own request withdraws it."""
-    approval, subject = _lock_pending(approval)
+    approval, subject = lock_pending(approval)
     if reason := send_back_refusal(actor, approval):
         raise PermissionDenied(reason)
-    if not comment:
+    if not comment.strip():
         raise ValidationError({"comment": "Say why, or what should change."})
     own = actor == approval.requested_by
-    close(approval, Approval.State.WITHDRAWN if own else Approval.State.SENT_BACK, actor, comment)
-    subject.on_declined()
+    state = Approval.State.WITHDRAWN if own else Approval.State.SENT_BACK
+    decline(approval, subject, state, actor, comment)
     record(approval, subject)
     return approval
 
 
-def close(approval: Approval, state: Approval.State, actor: User, comment: str) -> None:
-    """For a service that holds the subject's lock, and will `record` this."""
+@transaction.atomic
+def expire(approval: Approval) -> None:
+    approval, subject = _lock(approval)
+    if approval.is_overdue:
+        decline(approval, subject, Approval.State.EXPIRED, None, "")
+        record(approval, subject)
+
+
+# The steps of a decision, for services that hold the subject's lock and end with `record`.
+
+
+def lock_pending(approval: Approval) -> tuple[Approval, Subject]:
+    approval, subject = _lock(approval)
+    if approval.is_overdue or approval.state == Approval.State.EXPIRED:
+        raise Conflict(EXPIRED)
+    if not approval.is_pending:
+        raise Conflict(f"This was already {approval.get_state_display().lower()}.")
+    return approval, subject
+
+
+def check_unchanged(approval: Approval, subject: Subject, seen: str) -> None:
+    if subject.digest() != approval.digest or seen not in ("", approval.digest):
+        raise Conflict("This is not what was asked for: its digest differs. Ask again.")
+
+
+def grant(approval: Approval, subject: Subject, actor: User, seen: str, comment: str) -> None:
+    check_unchanged(approval, subject, seen)
+    if problem := obstacle(approval, subject):
+        raise Conflict(problem)
+    if subject.time_to_start:
+        approval.start_by = timezone.now() + subject.time_to_start
+    close(approval, Approval.State.APPROVED, actor, comment)
+    subject.on_approved()
+
+
+def decline(
+    approval: Approval, subject: Subject, state: Approval.State, actor: User | None, comment: str
+) -> None:
+    close(approval, state, actor, comment)
+    subject.on_declined()
+    notices.decided(approval)
+
+
+def close(approval: Approval, state: Approval.State, actor: User | None, comment: str) -> None:
     approval.state, approval.comment = state, comment
     approval.decided_by, approval.decided_at = actor, timezone.now()
     approval.save()
 
 
 def record(approval: Approval, subject: Subject) -> None:
-    details: chain.Details = {
-        "requested_by": approval.requested_by.username,
-        "digest": approval.digest,
-    }
-    if approval.self_approved:
-        details["self_approved"] = True
+    flags = {flag: True for flag in ("self_approved", "broke_glass") if getattr(approval, flag)}
     chain.append(
         approval.decided_by,
         f"{approval.kind}.{approval.state}",
         subject.row,
         consumer=approval.consumer,
         reason=approval.comment,
-        details=details,
+        details={
+            "requested_by": approval.requested_by.username,
+            "digest": approval.digest,
+            **flags,
+        },
     )
 
 
-def _lock_pending(approval: Approval) -> tuple[Approval, Subject]:
+def _lock(approval: Approval) -> tuple[Approval, Subject]:
     subject_of(approval).lock()
     approval = Approval.objects.select_for_update(no_key=True).get(pk=approval.pk)
-    if not approval.is_pending:
-        raise Conflict(f"This was already {approval.get_state_display().lower()}.")
     return approval, subject_of(approval)

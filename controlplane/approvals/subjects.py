@@ -1,15 +1,21 @@
 from abc import ABC, abstractmethod
+from datetime import timedelta
+from typing import ClassVar
 
 from django.conf import settings
 from django.db.models import Model
 from django.utils.module_loading import import_string
 
-from controlplane.accounts.models import User
 from controlplane.approvals.models import Approval
 
 
 class Subject(ABC):
     """What an approval is about. The app that asks for a kind of approval implements this."""
+
+    lifetime: ClassVar[timedelta] = timedelta(hours=4)
+    """How long a request waits for a decision."""
+    time_to_start: ClassVar[timedelta | None] = timedelta(hours=4)
+    """How long an approval stays good: see `Approval.start_refusal`."""
 
     row: Model
 
@@ -28,21 +34,26 @@ class Subject(ABC):
     def digest(self) -> str:
         """Worked out afresh from what would run."""
 
-    def coauthors(self) -> set[User]:
-        """Who wrote a part of it. Like the one who asked, they cannot be its second person."""
-        return set()
-
     def obstacle(self) -> str | None:
         """Why nobody can approve it now."""
         return None
+
+    def allows_break_glass(self) -> str | None:
+        """None if it does. Otherwise, why not."""
+        return "Break-glass is only for a replay, or a return to an earlier revision."
 
     @abstractmethod
     def on_approved(self) -> None: ...
 
     @abstractmethod
-    def on_declined(self) -> None: ...
+    def on_declined(self) -> None:
+        """It was sent back or withdrawn, or it expired. Only in that case is there no decider."""
+
+
+def subject_type(kind: str) -> type[Subject]:
+    found: type[Subject] = import_string(settings.TOWPATH_APPROVAL_SUBJECTS[kind])
+    return found
 
 
 def subject_of(approval: Approval) -> Subject:
-    kind: type[Subject] = import_string(settings.TOWPATH_APPROVAL_SUBJECTS[approval.kind])
-    return kind(approval)
+    return subject_type(approval.kind)(approval)

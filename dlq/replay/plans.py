@@ -11,7 +11,7 @@ from consumers.clearance import cleared_topics
 from consumers.models import Consumer
 from controlplane.accounts.models import User
 from controlplane.accounts.policy import Permission
-from controlplane.approvals.models import Approval
+from controlplane.approvals import services as approvals
 from controlplane.audit import chain
 from controlplane.digests import digest_of
 from controlplane.errors import Conflict
@@ -71,7 +71,7 @@ def ask(
         raise Conflict(problem)
     ids = _choose(letters.filter(consumer=consumer), expected)
     target = consumer.definition.replay_topic or ""
-    approval = Approval.objects.create(
+    approval = approvals.request(
         kind="replay",
         title=f"Replay of {count(len(ids), 'dead letter')} to {consumer}",
         digest=plan_digest(consumer, target, ids),
