@@ -82,7 +82,7 @@ class CountSerializer(serializers.Serializer[counts.Count]):
 
 
 class Cut(serializers.Serializer[Any]):
-    by = serializers.ChoiceField(list(COLUMNS))
+    by = serializers.ChoiceField(list(COLUMNS), default="event-type")
 
 
 class SliceSerializer(serializers.Serializer[Any]):
