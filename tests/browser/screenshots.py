@@ -1,4 +1,4 @@
-"""`make screenshots`: runs a fresh demo and photographs it for the README."""
+"""`make screenshots`: runs a fresh demo and photographs it for the docs."""
 
 import tempfile
 from pathlib import Path
@@ -12,7 +12,7 @@ from tests.stack.conftest import Run, home_with_tools
 from tests.support import until
 from tests.support.browser import MISSING, find_chromium
 
-IMAGE = Path(__file__).parents[2] / "docs/images/consumers.png"
+IMAGES = Path(__file__).parents[2] / "docs/images"
 
 
 def photograph(demo, chromium_path):
@@ -29,7 +29,9 @@ def photograph(demo, chromium_path):
         )
         page = chromium.new_page(viewport={"width": 1280, "height": 600})
         sign_in(page, demo, "owner")
-        page.screenshot(path=IMAGE, full_page=True)
+        page.screenshot(path=IMAGES / "consumers.png", full_page=True)
+        page.goto(f"{demo.url}/dead-letters/")
+        page.screenshot(path=IMAGES / "triage.png", full_page=True)
 
 
 if __name__ == "__main__":
@@ -41,4 +43,4 @@ if __name__ == "__main__":
             photograph(SimpleNamespace(**run.ready().demo_json), chromium_path)
         finally:
             run.stop()
-    print(f"Wrote {IMAGE}")
+    print(f"Wrote to {IMAGES}")
