@@ -49,6 +49,7 @@ urlpatterns = [
         registry.propose_again,
         name="propose-again",
     ),
+    path("consumers/<name>/revisions/<int:number>/return/", registry.return_now, name="return-now"),
     path("consumers/<name>/revisions/<int:number>/waive/<rule>/", waive, name="waive"),
     path("consumers/<name>/promote/", promote, name="promote"),
     path("consumers/<name>/run/", registry.run, name="run"),

@@ -18,12 +18,13 @@ register.filter("span", wording.span)
 
 _TONES = {
     "bad": "at-risk blocked blocking down failed failed-again firing held overdue retrying "
-    "unreachable",
+    "unreachable refused unreviewed",
     "warn": "asked behind failing open pausing sent-back silent unconfirmed unknown warning "
-    "outdated parked self-approved resuming drifted unsteady",
-    "busy": "in-effect in-replay in-review paused pending sending sent starting waiting",
+    "outdated parked self-approved resuming drifted unsteady break-glass",
+    "busy": "altering resetting "
+    "in-effect in-replay in-review paused pending sending sent starting waiting",
     "good": "active applied approved delivered duplicate healthy passed reachable resolved "
-    "running safe",
+    "running safe agreed",
 }
 _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.split()}
 

@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from controlplane.accounts.role_switch import demo_logins
 from controlplane.alerts.models import Alert
-from controlplane.approvals.models import Approval
+from controlplane.approvals.inbox import waiting_for
 
 
 class Link(NamedTuple):
@@ -25,7 +25,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
     section = request.path.split("/")[1]
     badges = {
         "alerts": Alert.objects.filter(resolved_at=None).count(),
-        "approvals": Approval.objects.filter(state=Approval.State.PENDING).count(),
+        "approvals": waiting_for(user).count(),
     }
     links = []
     for label, name in settings.TOWPATH_NAVIGATION:

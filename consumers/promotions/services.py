@@ -119,7 +119,7 @@ def promote(
 
 
 def _was_declined(revision: Revision) -> bool:
-    return revision.approval.state in ("sent-back", "withdrawn") and not was_replaced(revision)
+    return revision.approval.state not in ("pending", "approved") and not was_replaced(revision)
 
 
 def _own_settings(consumer: Consumer, target: Consumer) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from consumers.diagnosis.causes import NEXT_STEPS
 from consumers.diagnosis.current import Diagnosis
-from consumers.registry import applying, exports, services
+from consumers.registry import applying, exports, returning, services
 from consumers.registry.filters import CONSUMERS, ConsumerFilter, OfConsumerFilter
 from consumers.registry.models import Consumer, Revision
 from consumers.registry.parsing import parse_definition
@@ -89,6 +89,10 @@ class ConsumerSerializer(serializers.ModelSerializer[Consumer]):
 
 class Reasoned(Input):
     reason = serializers.CharField(required=False, allow_blank=True, max_length=2000)
+
+
+class Urgent(Input):
+    reason = serializers.CharField(max_length=2000)
 
 
 class Defined(Input):
@@ -191,6 +195,13 @@ class Revisions(Resource[Revision]):
     def propose_again(self, request: Request, pk: str) -> Response:
         old, options = self.get_object(), Reasoned.read(request)
         return self.show(services.propose_again(actor=self.actor, revision=old, **options), 201)
+
+    @extend_schema(request=Urgent, responses={201: RevisionSerializer})
+    @action(["POST"], detail=True, url_path="return-now")
+    def return_now(self, request: Request, pk: str) -> Response:
+        """Puts an earlier approved revision back in force, by break-glass."""
+        old, options = self.get_object(), Urgent.read(request)
+        return self.show(returning.return_now(actor=self.actor, revision=old, **options), 201)
 
     @extend_schema(responses={(200, "text/markdown"): str})
     @action(["GET"], detail=True)

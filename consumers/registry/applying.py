@@ -15,6 +15,7 @@ from consumers.registry.parsing import parse_definition
 from consumers.registry.proposals import Proposal, propose_first, propose_next
 from controlplane.accounts.models import User
 from controlplane.accounts.policy import Permission, require
+from controlplane.approvals.models import Approval
 from towpath.changes import Change, changes_between
 from towpath.definition import Definition
 
@@ -73,11 +74,12 @@ def _parse(entries: list[dict[str, Any]]) -> list[Definition]:
 
 def _already_applied(actor: User, consumer: Consumer, definition: Definition) -> Revision | None:
     """The file is old news if it is the latest revision, the one in force, or what the actor last
-    proposed since, whatever became of that."""
+    proposed since, whatever was decided on that. What expired undecided is asked for again."""
     in_force = consumer.approved.number if consumer.approved else 0
     since = consumer.revisions.filter(approval__requested_by=actor, number__gt=in_force)
     known = (drafts.latest_of(consumer), consumer.approved, since.order_by("number").last())
-    return next((r for r in known if r and r.definition == definition), None)
+    same = (r for r in known if r and r.definition == definition)
+    return next((r for r in same if r.approval.state != Approval.State.EXPIRED), None)
 
 
 def _describe(revision: Revision, *, is_new: bool) -> Applied:

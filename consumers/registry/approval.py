@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 from consumers import control, timeline
+from consumers.registry import returning
 from consumers.registry.models import Revision
 from consumers.registry.proposals import digest, follow
 from controlplane.approvals.models import Approval
@@ -34,13 +35,18 @@ class RevisionSubject(Subject):
             return "Resume it first: a pause does not carry over between managed and observed."
         return None
 
+    def allows_break_glass(self) -> str | None:
+        return returning.obstacle(self.row.consumer, self.row)
+
     def on_approved(self) -> None:
         consumer = self.row.consumer.locked()
         consumer.approved = self.row
         follow(consumer)
         control.announce(consumer)
-        approver = self.row.approval.decided_by
-        timeline.note(consumer, "approved", f"{approver} approved revision {self.row.number}.")
+        approval = self.row.approval
+        how = " by break-glass" if approval.broke_glass else ""
+        summary = f"{approval.decided_by} approved revision {self.row.number}{how}."
+        timeline.note(consumer, "approved", summary)
 
     def on_declined(self) -> None:
         """The revision stays the latest, so that its author can start from it."""

@@ -18,8 +18,11 @@ def review_as_markdown(revision: Revision) -> HttpResponse:
     )
     if approval.is_pending:
         note += "waiting for approval."
+    elif not approval.decided_by:
+        note += f"expired on {approval.expires_at:%Y-%m-%d}."
     else:
         decision = "self-approved" if approval.self_approved else approval.state.replace("-", " ")
+        decision += " under break-glass" if approval.broke_glass else ""
         note += f"{decision} by {approval.decided_by} on {approval.decided_at:%Y-%m-%d}."
     text = as_markdown(revision.definition, revision.review, note)
     return _download(text, "text/markdown", f"{revision.consumer}-{revision.number}-review.md")

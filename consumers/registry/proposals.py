@@ -100,6 +100,13 @@ def propose_next(
     return _propose(actor, consumer, definition, reason, list(waivers.values()))
 
 
+def propose_return(actor: User, consumer: Consumer, earlier: Revision) -> Proposal:
+    """For a locked consumer, and a caller that breaks the glass. The waivers are that revision's
+    own, so the digest is too."""
+    reason, waivers = f"Returns to revision {earlier.number}.", list(earlier.waivers.all())
+    return _propose(actor, consumer, earlier.definition, reason, waivers, notify=False)
+
+
 def follow(consumer: Consumer) -> None:
     """Saves a locked consumer whose approved or latest revision has changed."""
     claims.stake(consumer)
@@ -119,7 +126,13 @@ def digest(definition: Definition, waivers: list[Waiver]) -> str:
 
 
 def _propose(
-    actor: User, consumer: Consumer, definition: Definition, reason: str, waivers: list[Waiver]
+    actor: User,
+    consumer: Consumer,
+    definition: Definition,
+    reason: str,
+    waivers: list[Waiver],
+    *,
+    notify: bool = True,
 ) -> Proposal:
     if consumer.retired_at:
         raise Conflict(f"{consumer} is retired, so it cannot be changed.")
@@ -138,6 +151,7 @@ def _propose(
         team=owner,
         requested_by=actor,
         reason=reason,
+        notify=notify,
     )
     consumer.latest = revision = Revision.objects.create(
         consumer=consumer, number=number, data=definition.as_data(), approval=approval

@@ -1,5 +1,8 @@
 """A revision's page, the list of revisions, and how to run a consumer."""
 
+from typing import Any
+
+from django import forms
 from django.conf import settings
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
@@ -8,21 +11,28 @@ from django.views.decorators.http import require_POST
 
 from consumers.promotions import services as promotions
 from consumers.promotions.models import Promotion
-from consumers.registry import services
+from consumers.registry import returning, services
 from consumers.registry.drafts import baseline_of
 from consumers.registry.models import Consumer, Revision
 from consumers.views import heading
 from consumers.waivers import services as waivers
 from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.forms import TokenForm
+from controlplane.accounts.models import User
+from controlplane.approvals import break_glass
+from controlplane.approvals.models import Approval
 from controlplane.approvals.views import decision_panel
-from controlplane.forms import refusals_on
+from controlplane.forms import ProseField, cleaned, refusals_on
 from controlplane.pages import posted, refusals_as_messages
 from towpath.changes import changes_between, flatten
 from towpath.review import crash_table
 
 _RECENT = 6
 _PAGE = 25
+
+
+class ReturnForm(forms.Form):
+    reason = ProseField(required=False, help_text="Needed to break the glass.")
 
 
 def revision(request: HttpRequest, name: str, number: int) -> HttpResponse:
@@ -52,7 +62,17 @@ def revision(request: HttpRequest, name: str, number: int) -> HttpResponse:
             if value != [] and path.partition(".")[0] not in ("answers", "assumed")
         ],
     }
+    context |= _way_back(actor_of(request), consumer, shown)
     return render(request, "consumers/revision.html", context)
+
+
+def _way_back(actor: User, consumer: Consumer, shown: Revision) -> dict[str, Any]:
+    if shown.approval.state != Approval.State.APPROVED or consumer.retired_at:
+        return {}
+    if not (changes := changes_between(consumer.definition, shown.definition)):
+        return {}
+    denied = break_glass.team_refusal(actor, consumer.team) or returning.obstacle(consumer, shown)
+    return {"way_back": changes, "return_form": ReturnForm(), "return_refusal": denied}
 
 
 def history(request: HttpRequest, name: str) -> HttpResponse:
@@ -73,7 +93,17 @@ def history(request: HttpRequest, name: str) -> HttpResponse:
 def propose_again(request: HttpRequest, name: str, number: int) -> HttpResponse:
     shown = get_object_or_404(Revision, consumer__name=name, number=number)
     with refusals_as_messages(request):
-        shown = services.propose_again(actor=actor_of(request), revision=shown)
+        why = cleaned(ReturnForm(request.POST))
+        shown = services.propose_again(actor=actor_of(request), revision=shown, **why)
+    return redirect(shown)
+
+
+@require_POST
+def return_now(request: HttpRequest, name: str, number: int) -> HttpResponse:
+    shown = get_object_or_404(Revision, consumer__name=name, number=number)
+    with refusals_as_messages(request):
+        why = cleaned(ReturnForm(request.POST))
+        shown = returning.return_now(actor=actor_of(request), revision=shown, **why)
     return redirect(shown)
 
 

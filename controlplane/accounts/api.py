@@ -47,11 +47,15 @@ class Users(Resource[User]):
 class TeamSerializer(serializers.ModelSerializer[Team]):
     class Meta:
         model = Team
-        fields = ["name"]
+        fields = ["name", "allow_break_glass"]
 
 
 class NewTeam(Input):
     name = serializers.CharField()
+
+
+class TeamChange(Input):
+    allow_break_glass = serializers.BooleanField()
 
 
 class Teams(Resource[Team]):
@@ -62,6 +66,11 @@ class Teams(Resource[Team]):
     @extend_schema(request=NewTeam)
     def create(self, request: Request) -> Response:
         return self.show(services.create_team(actor=self.actor, **NewTeam.read(request)), 201)
+
+    @extend_schema(request=TeamChange)
+    def partial_update(self, request: Request, name: str) -> Response:
+        changes = TeamChange.read(request)
+        return self.show(services.update_team(actor=self.actor, team=self.get_object(), **changes))
 
 
 class MembershipSerializer(serializers.ModelSerializer[Membership]):

@@ -3,6 +3,7 @@
 from enum import Enum
 
 from django.core.exceptions import PermissionDenied
+from django.db.models import Q
 
 from controlplane.accounts.models import Role, Team, User
 
@@ -58,6 +59,14 @@ def refusal_everywhere(actor: User, permission: Permission) -> str | None:
 def require(actor: User, permission: Permission, team: Team | str | None = None) -> None:
     if reason := refusal(actor, permission, team):
         raise PermissionDenied(reason)
+
+
+def within_teams(actor: User, permission: Permission) -> Q:
+    """`refusal` as a filter, for rows that have a `team`."""
+    if not refusal(actor, permission):
+        return Q()
+    roles = permission.roles if actor.is_active and not actor.is_auditor else []
+    return Q(team__in=actor.memberships.filter(role__in=roles).values("team"))
 
 
 def teams_where(actor: User, permission: Permission) -> list[Team]:

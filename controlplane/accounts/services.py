@@ -70,6 +70,16 @@ def create_team(*, actor: User, name: str) -> Team:
 
 
 @transaction.atomic
+def update_team(*, actor: User, team: Team, **settings: bool) -> Team:
+    require(actor, Permission.ALLOW_BREAK_GLASS, team)
+    team = Team.objects.select_for_update(no_key=True).get(pk=team.pk)
+    if details := chain.change(team, settings):
+        team.save()
+        chain.append(actor, "team.changed", team, details=details)
+    return team
+
+
+@transaction.atomic
 def grant_role(*, actor: User, team: Team, user: User, role: str) -> Membership:
     require(actor, Permission.MANAGE_TEAM, team)
     membership, _ = Membership.objects.update_or_create(

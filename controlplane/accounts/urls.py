@@ -19,6 +19,7 @@ urlpatterns = [
     path("people/<int:pk>/", views.person, name="person"),
     path("people/add-team/", views.add_team, name="add-team"),
     path("people/teams/<name>/", views.team, name="team"),
+    path("people/teams/<name>/break-glass/", views.set_break_glass, name="set-break-glass"),
     path("people/memberships/<int:pk>/remove/", views.remove_member, name="remove-member"),
 ]
 if settings.TOWPATH_DEMO:

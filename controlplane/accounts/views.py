@@ -59,8 +59,17 @@ def team(request: HttpRequest, name: str) -> HttpResponse:
         "members": team.memberships.select_related("user").order_by("user__username"),
         "form": form,
         "refusal": refusal(actor, Permission.MANAGE_TEAM, team),
+        "break_glass_refusal": refusal(actor, Permission.ALLOW_BREAK_GLASS, team),
     }
     return render(request, "accounts/team.html", context)
+
+
+@require_POST
+def set_break_glass(request: HttpRequest, name: str) -> HttpResponse:
+    team, is_allowed = get_object_or_404(Team, name=name), "allow" in request.POST
+    with refusals_as_messages(request):
+        services.update_team(actor=actor_of(request), team=team, allow_break_glass=is_allowed)
+    return redirect(team)
 
 
 @require_POST

@@ -86,6 +86,11 @@ class Approval(models.Model):
     def is_unreviewed(self) -> bool:
         return self.broke_glass and not hasattr(self, "review")
 
+    @property
+    def awaited(self) -> str:
+        """The parties that have yet to agree, in words."""
+        return " and ".join(each.party for each in self.consents.all() if each.is_pending)
+
     def is_by(self, person: User) -> bool:
         return person.pk == self.requested_by_id or person.pk in self.coauthors
 

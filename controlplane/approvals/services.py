@@ -73,8 +73,8 @@ def send_back_refusal(actor: User, approval: Approval) -> str | None:
 
 def obstacle(approval: Approval, subject: Subject) -> str | None:
     """Why nobody can approve a pending request now."""
-    if awaited := [consent.party for consent in approval.consents.all() if consent.is_pending]:
-        return f"It waits for {' and '.join(awaited)} to agree."
+    if awaited := approval.awaited:
+        return f"It waits for {awaited} to agree."
     return subject.obstacle()
 
 

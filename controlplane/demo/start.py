@@ -10,7 +10,7 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
-from controlplane.demo import legacy, services
+from controlplane.demo import emergency, legacy, services
 from controlplane.demo.company import LOGINS, Company, set_up_company
 from controlplane.demo.deployment import Deployment
 from controlplane.demo.events import LOST_ORDER, PARTITIONS
@@ -40,7 +40,8 @@ Things to try. Once you have signed in, the bar above each page switches logins.
                   and the fields that Spring dropped are back. Then search for {LOST_ORDER}.
   ledger-export   stops a partition at each refund. As on-call, see the record, and skip it.
   stock-levels    falls behind on one partition in each flash sale. As on-call, pause that
-                  partition alone for two minutes, set to resume by itself.
+                  partition alone for two minutes, set to resume by itself. On-call also undid a
+                  revision of it by break-glass: as reviewer, find that under Approvals.
   search-indexer  is only observed, and has drifted: it reads a topic that it did not declare.
   order-emails    awaits approval, and starts once it has it.
   loyalty-points  is blocked by its design review.
@@ -54,6 +55,7 @@ def start_demo(stack: Supervisor) -> None:
     warehouse = in_background(lambda: set_up_warehouse(stack, product))
     company = set_up_company(product, kafka.result())
     services.register(company)
+    emergency.break_glass(company)
     stack.progress("The shop's teams and consumers are registered")
 
     shop = private_folder(stack.folder / "shop")

@@ -58,6 +58,9 @@ def test_the_demo_shows_each_trouble_and_a_second_start_adds_nothing(towpath_ser
     [waiver] = on_call.each("waivers/")
     assert (waiver["consumer"], waiver["approval"]["state"]) == ("search-indexer", "approved")
 
+    [glass] = reviewer.each("approvals/", only="unreviewed")
+    assert (glass["consumer"], glass["decided_by"]) == ("stock-levels", "on-call")
+
     pages = home / "demo/shop/pages.txt"
     until(lambda: "New dead letters: invoice-writer" in pages.read_text(), 60)
 
