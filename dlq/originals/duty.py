@@ -86,7 +86,8 @@ class Originals(Duty):
         batch = columns.filter(pk__gt=after)[:TURN_LETTERS] or columns[:TURN_LETTERS]
         places, total = {}, 0
         for pk, size, topic, partition, offset in batch:
-            assert partition is not None and offset is not None, "or it would not be wanted"
+            assert partition is not None
+            assert offset is not None
             places[pk], total = Place(topic, partition, offset), total + size
             self._after[consumer.pk] = pk
             if total > _TURN_BYTES:
