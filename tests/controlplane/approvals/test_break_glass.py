@@ -67,7 +67,7 @@ def test_on_call_returns_to_a_revision_which_stays_flagged_until_reviewed(world,
 
     for user in (world.auditor, world.reviewer):
         assert waiting_for(world, user) == [third.approval_id]
-    assert "Unreviewed break-glass</th>" in world.browser(world.auditor).get("/approvals/").text
+    assert "Unreviewed break-glass</h2>" in world.browser(world.auditor).get("/approvals/").text
     for user in (world.on_call, world.owner, world.outsider, world.auditor):
         assert decide(world, user, third, "review", comment="Fine").status_code == 403
     assert decide(world, world.reviewer, third, "review").status_code == 400
