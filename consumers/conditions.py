@@ -45,9 +45,15 @@ class Look:
     @cached_property
     def watched(self) -> list[Reading]:
         """The partitions whose lag is unexpected. On a retry topic, records are meant to wait."""
+        if self.symptoms.reset:
+            return []
         topics = self.consumer.definition.topics
         own = (r for r in self.symptoms.readings if not topics or r.topic in topics)
         return [r for r in own if not is_quiet(self.consumer, r.topic, r.partition, self.now)]
+
+    def is_reread(self, reading: Reading) -> bool:
+        """Its records are old because a reset went back to them. It can still stall."""
+        return (reading.topic, reading.partition) in self.symptoms.rereading
 
     @property
     def stalled(self) -> list[Reading]:
@@ -81,7 +87,7 @@ def _lag_age(look: Look) -> Iterator[Finding]:
     yield from _unread(look)
     limit = look.symptoms.limit
     stalled = {reading.topic for reading in look.stalled if not look.is_explained}
-    late = (r for r in look.watched if _age(r) > limit)
+    late = (r for r in look.watched if _age(r) > limit and not look.is_reread(r))
     for topic, reading in _worst_by_topic(late, _age).items():
         sentence = (
             f"{_place(reading)} is {span(_age(reading))} behind, and its limit is {span(limit)}."
@@ -105,7 +111,7 @@ def _no_members(look: Look) -> Iterator[Finding]:
     has_run = any(reading.committed is not None for reading in symptoms.active)
     # One that assigns its own partitions has no members, and commits all the same.
     is_committing = not symptoms.is_managed and symptoms.leaving
-    if not look.consumer.group.is_fresh:
+    if not look.consumer.group.is_fresh or symptoms.reset:
         yield UNKNOWN
     elif has_run and not symptoms.members and not is_committing:
         yield Finding(f"Its group has no members, and the lag is {count(symptoms.lag, 'record')}.")
@@ -113,7 +119,9 @@ def _no_members(look: Look) -> Iterator[Finding]:
 
 def _retention_risk(look: Look) -> Iterator[Finding]:
     yield from _unread(look)
-    at_risk = (reading for reading in look.symptoms.readings if _is_at_risk(reading))
+    at_risk = (
+        r for r in look.symptoms.readings if _is_at_risk(r) and (r.lost or not look.is_reread(r))
+    )
     for topic, r in _worst_by_topic(at_risk, lambda r: r.lost or -(r.retention_left or 0)).items():
         if r.lost:
             sentence = f"{_place(r)} has lost {count(r.lost, 'unread record')} to retention."

@@ -29,7 +29,7 @@ _MAX_VERSION = 2**62
 
 
 def announce(consumer: Consumer) -> None:
-    """Call it after changing a locked consumer's approved revision, pauses or skips."""
+    """Call it after changing a locked consumer's approved revision, pauses, skips or plans."""
     if consumer.definition.is_managed:
         consumer.control_version += 1
         enqueue("publish", consumer.pk)
@@ -40,6 +40,7 @@ def announce(consumer: Consumer) -> None:
 
 def record_of(consumer: Consumer) -> ControlRecord:
     active = consumer.pauses.filter(ended_at=None, is_made_elsewhere=False).order_by("pk")
+    under_way = {"started_at__isnull": False, "ended_at": None}
     return ControlRecord(
         consumer=consumer.name,
         version=consumer.control_version,
@@ -52,6 +53,8 @@ def record_of(consumer: Consumer) -> ControlRecord:
             Skip(topic=s.topic, partition=s.partition, offset=s.offset, hangs=s.kind == "stuck")
             for s in consumer.skips.filter(passed_at=None).order_by("pk")
         ),
+        backfills=tuple(backfill.as_told() for backfill in consumer.backfills.filter(**under_way)),
+        step_out=next((reset.as_told() for reset in consumer.resets.filter(**under_way)), None),
     )
 
 

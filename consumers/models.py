@@ -5,6 +5,7 @@ from consumers.lag.models import Group, LagSample, Rebalance
 from consumers.pauses.models import Pause
 from consumers.promotions.models import Promotion
 from consumers.registry.models import Claim, Consumer, Revision
+from consumers.reprocessing.models import Backfill, Reset
 from consumers.skips.models import Skip
 from consumers.telemetry.models import Activity, Instance, Rollup
 from consumers.timeline import TimelineEvent
@@ -12,6 +13,7 @@ from consumers.waivers.models import Waiver
 
 __all__ = [
     "Activity",
+    "Backfill",
     "Baseline",
     "Claim",
     "Consumer",
@@ -21,6 +23,7 @@ __all__ = [
     "Pause",
     "Promotion",
     "Rebalance",
+    "Reset",
     "Revision",
     "Rollup",
     "Skip",

@@ -12,6 +12,7 @@ from consumers.pauses.effect import effect_of
 from consumers.pauses.models import Pause
 from consumers.pauses.quiet import lately_ended
 from consumers.registry.models import Consumer
+from consumers.reprocessing.quiet import recent_resets
 from consumers.telemetry.models import Instance
 from consumers.telemetry.problems import troubles_of
 from controlplane.clusters.models import FRESH_FOR
@@ -21,6 +22,7 @@ STATES = (
     *("overdue", "down", "held", "unknown", "behind", "unsteady", "outdated", "parked", "failing"),
     "drifted",
     *(
+        "resetting",
         "pausing",
         "paused",
         "waiting",
@@ -37,6 +39,7 @@ STATES = (
 
 _PAUSED = ("pausing", "paused")
 _STATE_OF = {
+    "offset-reset": "resetting",
     "consumer-down": "down",
     "data-lost": "held",
     "stuck-record": "held",
@@ -69,7 +72,7 @@ def with_readings(consumers: QuerySet[Consumer]) -> QuerySet[Consumer]:
     recent = Instance.objects.filter(reported_at__gt=timezone.now() - FRESH_FOR)
     active = Pause.objects.filter(ended_at=None).select_related("owner").order_by("deadline")
     return consumers.select_related("baseline").prefetch_related(
-        Prefetch("instances", recent), Prefetch("pauses", active), lately_ended()
+        Prefetch("instances", recent), Prefetch("pauses", active), lately_ended(), recent_resets()
     )
 
 

@@ -17,6 +17,9 @@ from consumers.models import Consumer, Instance, Rebalance
 from consumers.pauses import services as pauses
 from consumers.pauses.notices import notices_of
 from consumers.registry.filters import CONSUMERS, ConsumerFilter
+from consumers.reprocessing.filters import live_plans
+from consumers.reprocessing.forms import query_for_lost
+from consumers.reprocessing.progress import progress_of
 from consumers.skips import services as skips
 from consumers.status import status_of, with_readings
 from consumers.telemetry.periods import RANGES, Period, PeriodQuery
@@ -87,6 +90,8 @@ def overview(request: HttpRequest, name: str) -> HttpResponse:
         "more_troubles": len(troubles[_TROUBLES:]),
         "parking": parking_of(consumer),
         "pauses": notices_of(consumer),
+        "plans": [(plan, progress_of(plan)) for plan in live_plans(consumer)],
+        "stranded": query_for_lost(group.readings),
         "group": group,
         "partitions": partitions_of(group, sources, in_full="partitions" in request.GET),
         "holdings": holdings.items(),

@@ -18,11 +18,15 @@ TOWPATH_HEARTBEAT_URL: str = env.str("TOWPATH_HEARTBEAT_URL", "")
 
 # How the lower layers reach the higher ones without importing them.
 TOWPATH_APPROVAL_SUBJECTS = {
+    "backfill": "consumers.reprocessing.approval.PlanSubject",
+    "reset": "consumers.reprocessing.approval.PlanSubject",
     "revision": "consumers.registry.approval.RevisionSubject",
     "replay": "dlq.replay.approval.ReplaySubject",
 }
 TOWPATH_JOB_RUNNERS = {
     "action": "dlq.actions.running.run_job",
+    "backfill": "consumers.reprocessing.backfilling.run_job",
+    "reset": "consumers.reprocessing.resetting.run_job",
     "notify": "controlplane.alerts.deliveries.run_job",
     "publish": "consumers.control.run_job",
     "replay": "dlq.replay.sending.run_job",
@@ -42,7 +46,10 @@ TOWPATH_WATCHER_DUTIES = [
     "dlq.privacy.rebuilding.Rebuilder",
     "dlq.privacy.rebuilding.SchemaFetcher",
 ]
-TOWPATH_REPORT_READERS = ["dlq.replay.outcomes.record_outcomes"]
+TOWPATH_REPORT_READERS = [
+    "dlq.replay.outcomes.record_outcomes",
+    "consumers.reprocessing.backfilling.keep_counts",
+]
 TOWPATH_COLLECTORS = [
     "controlplane.clusters.metrics.collect",
     "controlplane.alerts.metrics.collect",
@@ -50,6 +57,7 @@ TOWPATH_COLLECTORS = [
 ]
 TOWPATH_URL_MODULES = [
     "consumers.urls",
+    "consumers.reprocessing.urls",
     "dlq.urls",
     "controlplane.accounts.urls",
     "controlplane.alerts.urls",

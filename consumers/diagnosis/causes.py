@@ -14,6 +14,7 @@ _MARKEDLY = 1.5
 _COMPUTING = 0.1
 
 NEXT_STEPS = {
+    "offset-reset": "Follow it on the reset's page.",
     "data-lost": "Find out what the deleted records were, then reset the group's offset.",
     "paused": "Follow the pause's resume plan.",
     "rebalance-storm": "Look for instances that restart, or that outlast the poll interval.",
@@ -66,6 +67,16 @@ def _lag(s: Symptoms) -> tuple[str, str]:
         f"{span(s.late[0].waited)}.",
         f"In all, {_rate(s.arriving)} arrive, and {s.leaving:,.1f} are committed.",
     )
+
+
+def _being_reset(s: Symptoms) -> Finding | None:
+    return Finding("offset-reset", s.reset) if s.reset else None
+
+
+def _rereading(s: Symptoms) -> Finding | None:
+    if any((r.topic, r.partition) not in s.rereading or _is_still(r, s) for r in s.late):
+        return None
+    return Finding("offset-reset", "It is reading records again, after a reset.")
 
 
 def _data_lost(s: Symptoms) -> Finding | None:
@@ -287,10 +298,11 @@ def _rate(per_second: float) -> str:
 
 _Check = Callable[[Symptoms], Finding | None]
 _WHATEVER_THE_LAG: tuple[_Check, ...] = (
-    *(_data_lost, _all_paused, _rebalance_storm, _consumer_down, _reported, _open_transaction),
+    *(_being_reset, _data_lost, _all_paused, _rebalance_storm, _consumer_down, _reported),
+    _open_transaction,
 )
 _WHEN_BEHIND: tuple[_Check, ...] = (
-    *(_commits_stuck, _slow_fetch, _retry_storm, _stuck_record, _slower),
+    *(_commits_stuck, _slow_fetch, _retry_storm, _stuck_record, _slower, _rereading),
     *(_hot_partition, _more_traffic, _catching_up, _unclear),
 )
 _OTHERWISE: tuple[_Check, ...] = (_retry_storm, _parked_keys, _paused, _idle_members)

@@ -8,13 +8,16 @@ from consumers.diagnosis.causes import NEXT_STEPS, diagnose
 from consumers.diagnosis.models import Baseline
 from consumers.diagnosis.symptoms import Symptoms, Usual, Work
 from consumers.registry.models import Consumer
+from consumers.reprocessing import quiet
 from consumers.telemetry.problems import parking_of, troubles_of
 from controlplane.clusters.models import is_recent
 
 _SOON_AFTER = timedelta(minutes=10)
 _SEEN_WITHIN = timedelta(seconds=30)
 """An instance's first report can come after the trouble that it brings."""
-_NOT_ITS_DOING = ("paused", "open-transaction", "more-traffic", "data-lost", "catching-up")
+_NOT_ITS_DOING = (
+    *("paused", "offset-reset", "open-transaction", "more-traffic", "data-lost", "catching-up"),
+)
 _FEWEST_SAMPLES = 2
 
 
@@ -79,6 +82,8 @@ def symptoms_of(consumer: Consumer) -> Symptoms:
             for r in readings
             if pause.covers(r.topic, r.partition)
         ),
+        reset=quiet.absence(consumer),
+        rereading=quiet.rereading(consumer),
         problems=[trouble.problem for trouble in troubles_of(consumer)],
         parked=parking or (0, 0),
         retrying=rates.pop("retrying", 0),

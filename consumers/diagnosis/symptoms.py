@@ -50,6 +50,10 @@ class Symptoms:
     pause: str | None = None
     """A sentence about the pause that ends first."""
     paused: frozenset[Place] = frozenset()
+    reset: str | None = None
+    """A sentence, while a reset is why the members are gone or going."""
+    rereading: frozenset[Place] = frozenset()
+    """The partitions that a reset moved back, until they are where they were."""
     problems: Sequence[Problem] = ()
     parked: tuple[int, int] = (0, 0)
     """Keys, and records."""

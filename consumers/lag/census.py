@@ -8,6 +8,7 @@ from django.utils import timezone
 from consumers.lag.models import Group
 from consumers.lag.sampling import GroupDuty
 from consumers.registry.filters import IS_REGISTERED
+from consumers.reprocessing.models import Backfill
 from controlplane.clusters.models import Cluster
 
 _GROUPS_A_CALL = 200
@@ -24,6 +25,7 @@ class Census(GroupDuty):
     def step(self) -> None:
         listing = self._gauge.groups.find()
         names = {n for n in listing.names if len(n) <= _MAX_NAME and not n.startswith(_OURS)}
+        names -= set(Backfill.objects.filter(group__in=names).values_list("group", flat=True))
         rows = Group.objects.filter(cluster=self.cluster)
         new = names - set(rows.values_list("name", flat=True))
         Group.objects.bulk_create(

@@ -5,6 +5,7 @@ from django.utils import timezone
 from consumers import control, timeline
 from consumers.registry import services as registry
 from consumers.registry.models import Consumer, Revision
+from consumers.reprocessing.filters import live_plans
 from controlplane.accounts.models import Team, User
 from controlplane.accounts.policy import Permission, require
 from controlplane.approvals import services as approvals
@@ -45,6 +46,8 @@ def retirement_obstacle(consumer: Consumer) -> str | None:
     waiting = Approval.objects.filter(consumer=consumer.name, state=Approval.State.PENDING)
     if request := waiting.exclude(kind="revision").first():
         return f"{request} waits for approval. Decide on it first."
+    if plans := live_plans(consumer):
+        return f"Its {plans[0]} has not ended. Let it end, or cancel it."
     if not (consumer.approved and consumer.definition.is_managed):
         return None
     if not consumer.group.is_fresh:

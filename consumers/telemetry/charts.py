@@ -18,6 +18,8 @@ _MARKS = {
     "pause": "pause",
     "resume": "resume",
     "replay": "replay",
+    "reset": "reset",
+    "backfill": "backfill",
 }
 
 Series = dict[str, list[float | None]]

@@ -48,6 +48,12 @@ def client_settings(cluster: Cluster) -> dict[str, Any]:
     return _settings(cluster.bootstrap_servers)
 
 
+def writer_settings(cluster: Cluster) -> dict[str, Any]:
+    """For a client that writes, and that another process makes."""
+    _require_writes(cluster)
+    return client_settings(cluster)
+
+
 def topic_maker(cluster: Cluster) -> AdminClient:
     _require_writes(cluster)
     return admin(cluster)

@@ -1,0 +1,1 @@
+"""Reading records again, or not at all: offset resets and backfills, each a frozen plan."""

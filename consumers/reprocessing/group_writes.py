@@ -1,0 +1,77 @@
+"""Alters a group's offsets, or deletes the group, in a child process that has a deadline.
+
+Kafka cannot fence these calls, so the deadline does: it lies within the job's lease, and a child
+that is frozen past it dies on waking. It also keeps a crash out of the worker: see `lag.groups`.
+"""
+
+import signal
+import subprocess
+import sys
+import time
+from typing import Any, Literal
+
+import msgspec
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+_TIMEOUT = 10
+_BUSY = (KafkaError.UNKNOWN_MEMBER_ID, KafkaError.NON_EMPTY_GROUP, KafkaError.REBALANCE_IN_PROGRESS)
+_DENIED = (KafkaError.GROUP_AUTHORIZATION_FAILED, KafkaError.TOPIC_AUTHORIZATION_FAILED)
+
+
+class Order(msgspec.Struct, frozen=True):
+    settings: dict[str, Any]
+    group: str
+    deadline: float
+    """By this host's clock, which the caller reads before it renews its lease."""
+    offsets: list[tuple[str, int, int]] | None = None
+    """None deletes the group."""
+
+
+class Answer(msgspec.Struct, frozen=True):
+    outcome: Literal["done", "busy", "denied", "unknown"]
+    """After `busy`, such as for a group with members, nothing has changed."""
+    detail: str = ""
+
+
+def write(order: Order) -> Answer:
+    child = subprocess.run(
+        [sys.executable, "-P", "-m", __name__],
+        input=msgspec.json.encode(order),
+        stdout=subprocess.PIPE,
+        check=False,
+    )
+    if not child.stdout.endswith(b"\n"):
+        return Answer("unknown", f"the call ended with status {child.returncode}")
+    return msgspec.json.decode(child.stdout, type=Answer)
+
+
+def _serve(order: Order) -> Answer:
+    signal.alarm(max(1, int(order.deadline - time.time())))
+    admin = AdminClient(order.settings)
+    if time.time() >= order.deadline:
+        return Answer("busy", "the worker was held up for too long")
+    try:
+        errors = _call(admin, order)
+    except KafkaException as error:
+        errors = [error.args[0]]
+    if not errors or (order.offsets is None and errors[0].code() == KafkaError.GROUP_ID_NOT_FOUND):
+        return Answer("done")
+    if all(error.code() in _BUSY for error in errors):
+        return Answer("busy", errors[0].str())
+    return Answer("denied" if errors[0].code() in _DENIED else "unknown", errors[0].str())
+
+
+def _call(admin: AdminClient, order: Order) -> list[KafkaError]:
+    if order.offsets is None:
+        admin.delete_consumer_groups([order.group], request_timeout=_TIMEOUT)[order.group].result()
+        return []
+    wanted = ConsumerGroupTopicPartitions(order.group, [TopicPartition(*o) for o in order.offsets])
+    asked = admin.alter_consumer_group_offsets([wanted], request_timeout=_TIMEOUT)
+    return [p.error for p in asked[order.group].result().topic_partitions if p.error]
+
+
+if __name__ == "__main__":
+    answer = _serve(msgspec.json.decode(sys.stdin.buffer.read(), type=Order))
+    sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
+    sys.stdout.buffer.flush()
