@@ -65,7 +65,7 @@ class Lookup:
         for place, record in records.items():
             before, now = topics[place.topic], after.get(place.topic)
             if before and now and before.id == now.id:
-                answers[place] = record and Found(record, now.id)
+                answers[place] = None if record is None else Found(record, now.id)
         return answers
 
     def _describe(self, names: set[str]) -> dict[str, _Topic | None]:

@@ -61,7 +61,7 @@ def _send_batch(producer: Producer, group: Consumer, replay: Replay, cursor: int
     items = _batch(replay, cursor)
     producer.begin_transaction()
     for item in items:
-        record = item.dead_letter.record
+        record = item.dead_letter.failed_record
         producer.produce(replay.target, record.value, record.key, headers=list(_headers(item)))
     cursor += len(items)
     offsets = [TopicPartition(replay.target, 0, cursor)]
@@ -85,7 +85,7 @@ def _headers(item: ReplayItem) -> Headers:
     fields = msgspec.structs.asdict(failure.stamp)
     origin = {name: value for name, value in fields.items() if name.startswith("origin_")}
     stamp = Stamp(**origin, replay=item.replay_id, replay_item=item.number)
-    return [*failure.own_headers, *stamp.as_headers()]
+    return [*item.dead_letter.failed_record.headers, *stamp.as_headers()]
 
 
 def _checkpoint(replay: Replay, cursor: int) -> None:
