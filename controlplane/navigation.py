@@ -23,6 +23,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
     if user is None or not user.is_authenticated:
         return {}
     section = request.path.split("/")[1]
+    section = settings.TOWPATH_SUBSECTIONS.get(section, section)
     badges = {
         "alerts": Alert.objects.filter(resolved_at=None).count(),
         "approvals": waiting_for(user).count(),

@@ -65,6 +65,7 @@ TOWPATH_URL_MODULES = [
     "controlplane.audit.urls",
     "controlplane.clusters.urls",
 ]
+TOWPATH_SUBSECTIONS = {"backfills": "replays", "resets": "replays"}
 TOWPATH_NAVIGATION = [
     ("Consumers", "home"),
     ("Alerts", "alerts"),

@@ -35,6 +35,9 @@ Things to try. Once you have signed in, the bar above each page switches logins.
   pick-lists      fails on a product that reaches the catalogue {CATALOGUE_DELAY_SECONDS} s late.
                   As on-call, replay its dead letters; as reviewer, approve; see them handled.
   stock-book      fails on the same product, and parks its later movements. A replay frees them.
+                  Backfill it from offset 0 too: its inbox lets no movement be booked twice.
+  best-sellers    has no effect to repeat. As on-call, reset its offsets by a shift of -200; as
+                  reviewer, approve; see its instance step out and come back.
   invoice-writer  fails in three ways that no replay cures.
   settlement      fails as a Spring service does. Open a dead letter: the card number is masked,
                   and the fields that Spring dropped are back. Then search for {LOST_ORDER}.

@@ -39,6 +39,10 @@ class Service:
     def fix(self):
         (self._folder / "fixed").touch()
 
+    def forget(self):
+        for mark in self._folder.glob("handled-*"):
+            mark.unlink()
+
     def has_handled(self, order):
         return (self._folder / f"handled-{order}").exists()
 

@@ -10,7 +10,7 @@ from tests.dlq.letters import ask, store
 
 MARKUP = "<script>alert(1)</script>"
 LISTS = ["/", "/dead-letters/", "/replays/", "/pauses/", "/approvals/", "/history/", "/people/"]
-LISTS += ["/alerts/", "/groups/"]
+LISTS += ["/alerts/", "/groups/", "/resets/", "/backfills/"]
 
 
 def populate(world):
