@@ -21,7 +21,8 @@ def stake(consumer: Consumer) -> None:
         wanted[Claim.Kind.GROUP, definition.group_id] = False
         for topic in definition.own_topics:
             key = Claim.Kind.TOPIC, topic
-            wanted[key] = wanted.get(key, True) and not definition.is_managed
+            is_shareable = not definition.is_managed and topic != definition.replay_topic
+            wanted[key] = wanted.get(key, True) and is_shareable
     kept = [_claim(consumer, *key, is_shared=wanted[key]).pk for key in sorted(wanted)]
     consumer.claims.exclude(pk__in=kept).delete()
 

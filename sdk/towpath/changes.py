@@ -19,6 +19,9 @@ _RISKS = {
     "ordering.sequenceField": "Keys keep their old positions, and parked records rely on them.",
     "errorHandling.retryStrategy": "Records on a retry topic that is no longer read stay there.",
     "errorHandling.dltTopic": "Those who triage this consumer will see what that topic holds.",
+    "replay.topic": "Those who replay its dead letters will write to that topic.",
+    "replay.allowRepair": "With it, a replay can carry payloads that no producer wrote.",
+    "replay.retryHorizonSeconds": "If it is too short, a canary passes before it has failed.",
     "owner.team": "Another team will be paged, and will see the payloads of its dead letters.",
 }
 

@@ -64,9 +64,12 @@ PROFILES: dict[Profile, dict[str, int]] = {
     },
 }
 
+_RETRY_SLACK_SECONDS = 300
+
 FOR_PEOPLE = {
     *("description", "owner", "observability", "max_pause_minutes", "mask", "assumed", "answers"),
     *("instances", "downstream_capacity", "handler_p99_ms", "purge_after_days", "show_only"),
+    "replay",
 }
 """The fields that make no difference to a runtime."""
 
@@ -184,6 +187,22 @@ class ErrorHandling(Section):
         growth = self.backoff_multiplier ** min(failures - 1, 100)
         return int(min(self.backoff_ms * growth, max(self.max_backoff_ms, self.backoff_ms)))
 
+    @property
+    def waits_ms(self) -> int:
+        """How long a record that keeps failing waits, in all."""
+        return sum(map(self.delay_ms, range(1, self.max_attempts)))
+
+
+class Replays(Section):
+    allow_repair: bool = False
+    """Whether a dead letter's payload may be edited before it is replayed."""
+    topic: Topic | None = None
+    """A topic that only this observed consumer reads, for its replays. Unset, they go to the
+    original topic, where every other group receives them too."""
+    retry_horizon_seconds: Seconds | None = None
+    """The longest that an observed consumer's retries take. A replayed record counts as consumed
+    only after it. Unset, it is five minutes more than the waits on its retry topics."""
+
 
 class Limits(Section):
     in_flight_records: Count = 40_000
@@ -271,6 +290,7 @@ class Definition(Section):
     idempotency: Idempotency = Idempotency()
     ordering: Ordering = Ordering()
     error_handling: ErrorHandling = ErrorHandling()
+    replay: Replays = Replays()
     limits: Limits = Limits()
     observability: Observability = Observability()
 
@@ -310,6 +330,8 @@ class Definition(Section):
             raise ValueError("a managed consumer needs `topic` and `groupId`")
         if self.is_managed and self.client:
             raise ValueError("`client` is for `mode: observed`; a managed consumer runs on ours")
+        if self.is_managed and self.replay.topic:
+            raise ValueError("`replay.topic` is for `mode: observed`; a managed one has its own")
         if self.ack_mode == "auto" and not self.auto_commit:
             raise ValueError("`ackMode: auto` contradicts `autoCommit: false`; change one")
         topics = [*self.topics, *self.own_topics]
@@ -359,7 +381,14 @@ class Definition(Section):
 
     @property
     def replay_topic(self) -> str | None:
-        return f"{self.name}.replay" if self.is_managed else None
+        return f"{self.name}.replay" if self.is_managed else self.replay.topic
+
+    @property
+    def retry_horizon_seconds(self) -> float:
+        """How long after its offset is committed a record may still become a dead letter."""
+        policy = self.error_handling
+        waits = policy.waits_ms / 1000 if policy.retry_strategy == "retry-topics" else 0
+        return self.replay.retry_horizon_seconds or waits + _RETRY_SLACK_SECONDS
 
     @property
     def retry_topics(self) -> tuple[str, ...]:

@@ -66,6 +66,11 @@ FOLDED_SECTIONS = {
         "errorHandling.outageLimitSeconds": "Outage limit (seconds)",
         "errorHandling.dltOwner": "Dead letters go to",
     },
+    "Replays": {
+        "replay.allowRepair": "Allow repairs",
+        "replay.topic": "Replay topic",
+        "replay.retryHorizonSeconds": "Retry horizon (seconds)",
+    },
     "Polls and fetches": {
         "maxPollRecords": "Largest batch",
         "maxPollIntervalMs": "Poll interval (ms)",
@@ -111,7 +116,7 @@ def irrelevant(definition: Definition) -> set[str]:
     is_ordered = definition.ordering.is_declared or idempotency.strategy == "version"
     retries = definition.error_handling.max_attempts > 1
     applies = {
-        ("client",): not is_managed,
+        ("client", "replay.topic", "replay.retryHorizonSeconds"): not is_managed,
         ("profile",): not definition.client,
         ("idempotency.strategy", "idempotency.processedMessageTable"): has_effect,
         ("downstreamCapacity",): has_effect,

@@ -44,6 +44,15 @@ def _milliseconds(text: str) -> str:
         return text
 
 
+def _is_zero(number: str) -> bool:
+    return not number.strip("0.")
+
+
+def _wait(text: str, for_zero: str = "1") -> str:
+    milliseconds = _milliseconds(text)
+    return for_zero if _is_zero(milliseconds) else milliseconds
+
+
 def _bytes(text: str) -> str:
     found = re.fullmatch(r"(\d{1,12}) ?([KM]?)B", text.upper())
     return str(int(found[1]) * 1024 ** " KM".index(found[2] or " ")) if found else text
@@ -71,6 +80,12 @@ _OTHERS: dict[str, tuple[str, Callable[[str], object]]] = {
     "spring.kafka.listener.concurrency": ("concurrency", str),
     "spring.lifecycle.timeout-per-shutdown-phase": ("shutdownGraceSeconds", _seconds),
 }
+_RETRY_BACKOFF: dict[str, tuple[str, Callable[[str], str], int]] = {
+    "delay": ("errorHandling.backoffMs", _wait, 1000),
+    "multiplier": ("errorHandling.backoffMultiplier", lambda v: "1" if _is_zero(v) else v, 1),
+    "max-delay": ("errorHandling.maxBackoffMs", lambda v: _wait(v, "30000"), 30_000),
+}
+"""With Boot's defaults. The retry horizon follows from them."""
 
 
 def is_spring(documents: list[Document]) -> bool:
@@ -114,6 +129,11 @@ def draft_of(documents: list[Document], profiles: Collection[str]) -> tuple[Draf
             attempts.value if attempts else 3,
             (attempts or retries).line,
         )
+        for key, (path, convert, default) in _RETRY_BACKOFF.items():
+            # In older versions of Boot, these stood one level up.
+            spellings = (f"spring.kafka.retry.topic.{level}{key}" for level in ("backoff.", ""))
+            stated = next(filter(None, map(application.get, spellings)), None)
+            draft.set(path, convert(stated.value) if stated else default, (stated or retries).line)
     draft.values["assumed"] = [
         p for p, line in draft.lines.items() if line in application.defaulted
     ]

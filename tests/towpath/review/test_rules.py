@@ -135,6 +135,16 @@ CASES = [
         {"ordering": {"sequenceField": "n", "gapPolicy": "continue-and-report"}},
         "warning",
     ),
+    ("retry-horizon", SPRING | {"errorHandling": {"retryStrategy": "retry-topics"}}, "passed"),
+    (
+        "retry-horizon",
+        SPRING
+        | {
+            "errorHandling": {"retryStrategy": "retry-topics"},
+            "replay": {"retryHorizonSeconds": 2},
+        },
+        "warning",
+    ),
     ("inbox-memory", INBOX | cluster(retention_ms=7 * DAY), "passed"),
     ("inbox-memory", INBOX | cluster(retention_ms=90 * DAY), "warning"),
     ("inbox-memory", INBOX | cluster(retention_ms=-1), "warning"),

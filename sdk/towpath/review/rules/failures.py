@@ -17,12 +17,6 @@ _LONGEST_BLOCK_MS = 600_000
 _HEADER_ROOM = 12_000
 
 
-def blocked_ms(definition: Definition) -> int:
-    """How long a record that keeps failing waits, in all."""
-    policy = definition.error_handling
-    return sum(map(policy.delay_ms, range(1, policy.max_attempts)))
-
-
 @rule(
     "Are retries bounded, and only for failures that can pass?",
     risk="One bad record holds its partition, and lag grows for ever.",
@@ -35,8 +29,8 @@ def bounded_retries(definition: Definition, _: Evidence) -> Finding:
         tries = f"{policy.max_attempts} attempts{said(definition, 'errorHandling.maxAttempts')}"
         known = f"It makes {tries}. " if definition.client == "spring" else ""
         return ask(f"{known}Only its code shows which exceptions it retries.")
-    evidence = f"{policy.max_attempts} attempts over {duration(blocked_ms(definition))}"
-    if policy.retry_strategy == "blocking" and blocked_ms(definition) > _LONGEST_BLOCK_MS:
+    evidence = f"{policy.max_attempts} attempts over {duration(policy.waits_ms)}"
+    if policy.retry_strategy == "blocking" and policy.waits_ms > _LONGEST_BLOCK_MS:
         return warning(f"{evidence}, blocking all behind it.", "Retry less, or use retry topics.")
     return passed(f"{evidence}. Permanent failures and outages are told apart.")
 
@@ -97,6 +91,22 @@ def dead_letter_owner(definition: Definition, _: Evidence) -> Finding:
             f"{team} owns them, but is not alerted.", "Turn `observability.dltAlert` on."
         )
     return passed(f"{team} is alerted to them, and triages and replays them in Towpath.")
+
+
+@rule(
+    "Can Towpath tell when a replayed record has got through?",
+    risk="A canary passes while its records are still being retried, and the rest is sent.",
+    fix="Set `replay.retryHorizonSeconds` to the longest that all retries of a record take.",
+    field="replay.retryHorizonSeconds",
+)
+def retry_horizon(definition: Definition, _: Evidence) -> Finding:
+    if definition.is_managed:
+        return passed("The runtime reports what became of each replayed record.")
+    policy, horizon_ms = definition.error_handling, definition.retry_horizon_seconds * 1000
+    waits = f"A replay waits {duration(horizon_ms)} for a record to fail again"
+    if policy.retry_strategy == "retry-topics" and horizon_ms <= policy.waits_ms:
+        return warning(f"{waits}, but its retry topics hold one for {duration(policy.waits_ms)}.")
+    return passed(f"{waits}.")
 
 
 @rule(
