@@ -11,6 +11,7 @@ from consumers.lag.models import Group
 from consumers.pauses.quiet import is_quiet
 from consumers.registry.filters import CONSUMERS, IS_REGISTERED
 from consumers.registry.models import Consumer
+from consumers.reprocessing.quiet import absence, rereading
 from consumers.status import with_readings
 from controlplane.clusters.models import is_recent
 from controlplane.metrics import gauge
@@ -20,7 +21,10 @@ GAUGES: dict[str, tuple[str, ...]] = {
     "lag_records": ("Offsets between the commit and the end.", *_PARTITION),
     "lag_seconds": ("The age of the oldest unhandled record.", *_PARTITION),
     "lag_limit_seconds": ("The age beyond which the consumer is behind.",),
-    "lag_expected": ("1 under a pause, in its catch-up, or on a retry topic.", *_PARTITION),
+    "lag_expected": (
+        "1 under a pause or reset, in its catch-up, or on a retry topic.",
+        *_PARTITION,
+    ),
     "stalled_seconds": ("The longest that a commit has stood still while records wait.", "topic"),
     "arriving_records_per_second": ("The rate at which the ends advance.", "topic"),
     "committed_records_per_second": ("The rate at which the commits advance.", "topic"),
@@ -72,12 +76,15 @@ def _measured(consumer: Consumer) -> Iterator[Sample]:
     yield "group_members", len(group.members), ()
     yield "recent_rebalances", group.rebalances, ()
     yield "catch_up_seconds", group.catch_up, ()
+    is_absent, reread = absence(consumer), rereading(consumer)
     known = sorted((r for r in group.readings if r.lag is not None), key=lambda r: r.topic)
     for r in known:
         place = (r.topic, str(r.partition))
         yield "lag_records", r.lag, place
         yield "lag_seconds", r.waited, place
-        if (sources and r.topic not in sources) or is_quiet(consumer, r.topic, r.partition, now):
+        is_reset = is_absent or (r.topic, r.partition) in reread
+        is_retry = sources and r.topic not in sources
+        if is_reset or is_retry or is_quiet(consumer, r.topic, r.partition, now):
             yield "lag_expected", 1, place
     for topic, found in groupby(known, lambda reading: reading.topic):
         readings = list(found)

@@ -15,6 +15,7 @@ from consumers import timeline
 from consumers.lag.groups import GroupView
 from consumers.lag.models import Group, Rebalance
 from consumers.lag.readings import Reading
+from consumers.reprocessing.quiet import during_stepping_out
 from controlplane.wording import count
 from towpath.definition import Definition
 
@@ -67,7 +68,7 @@ def note_reported(group_id: int, at: datetime, seconds: float | None) -> None:
 
 def recent_counts(groups: Collection[Group]) -> dict[int, int]:
     rows = Rebalance.objects.filter(group__in=groups, began_at__gt=timezone.now() - RECENT)
-    return dict(rows.values_list("group").annotate(Count("pk")))
+    return dict(rows.filter(~during_stepping_out()).values_list("group").annotate(Count("pk")))
 
 
 def _around(group_id: int, began: datetime, ended: datetime) -> Rebalance:

@@ -25,7 +25,7 @@ class PlanNoteSerializer(serializers.Serializer[Note]):
     text = serializers.CharField()
 
 
-class MoveSerializer(serializers.Serializer[Move]):
+class OffsetMoveSerializer(serializers.Serializer[Move]):
     topic = serializers.CharField()
     partition = serializers.IntegerField()
     present = serializers.IntegerField(allow_null=True, help_text="Once it has run: the old one.")
@@ -66,7 +66,7 @@ class Recorded(serializers.ModelSerializer[Any]):
 
 
 class ResetPreviewSerializer(Previewed):
-    partitions = MoveSerializer(source="moves", many=True)
+    partitions = OffsetMoveSerializer(source="moves", many=True)
     repeats = serializers.IntegerField()
     skips = serializers.IntegerField()
 
@@ -76,7 +76,7 @@ class ResetPreviewSerializer(Previewed):
 
 
 class ResetSerializer(ResetPreviewSerializer, Recorded):
-    planned = MoveSerializer(source="planned_moves", many=True)
+    planned = OffsetMoveSerializer(source="planned_moves", many=True)
 
     class Meta:
         model = Reset
@@ -86,7 +86,7 @@ class ResetSerializer(ResetPreviewSerializer, Recorded):
 class BackfillPreviewSerializer(Previewed):
     partitions = StretchSerializer(source="stretches", many=True)
     records = serializers.IntegerField()
-    seconds = serializers.FloatField(allow_null=True, help_text="The least that it takes.")
+    seconds = serializers.IntegerField(allow_null=True, help_text="The least that it takes.")
 
     class Meta:
         model = Backfill

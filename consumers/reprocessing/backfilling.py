@@ -13,7 +13,7 @@ from consumers.reprocessing.survey import survey
 from controlplane.clusters import kafka
 from controlplane.jobs.leases import Lease
 from controlplane.wording import count
-from towpath.wire.report import Report
+from towpath.wire.report import BackfillState, Report
 
 _TRAIL = 12
 _LAST_REPORTS = timedelta(seconds=15)
@@ -36,8 +36,15 @@ def keep_counts(consumer: Consumer, report: Report) -> None:
     for state in report.backfills:
         own = consumer.backfills.select_for_update(no_key=True).filter(pk=state.id)
         if backfill := own.filter(started_at__isnull=False).first():
-            backfill.shares[report.instance] = {**state.counts, "missing": state.missing}
+            backfill.shares[report.instance] = _share(state)
             backfill.save(update_fields=["shares"])
+
+
+def _share(state: BackfillState) -> dict[str, int]:
+    """The early ones are taken out of the skipped, so that the counts add up."""
+    skipped = max(0, state.counts.get("skipped", 0) - state.early)
+    counts = {str(outcome): records for outcome, records in state.counts.items()}
+    return counts | {"skipped": skipped, "early": state.early, "missing": state.missing}
 
 
 def _follow(lease: Lease, backfill: Backfill) -> None:
@@ -73,6 +80,8 @@ def _summary(backfill: Backfill) -> str:
     counts, sentences = progress.counts_of(backfill), ["It reached the end of its range."]
     if failed := counts.get("failed"):
         sentences.append(f"{count(failed, 'record')} failed: see the dead letters.")
+    if early := counts.get("early"):
+        sentences.append(f"It left out {count(early, 'record')} whose key lacks an earlier event.")
     if missing := counts.get("missing"):
         sentences.append(f"Retention deleted {count(missing, 'record')} first.")
     return " ".join(sentences)

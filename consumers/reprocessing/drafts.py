@@ -2,9 +2,11 @@
 
 import secrets
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import msgspec
+from confluent_kafka import KafkaException
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
@@ -14,6 +16,7 @@ from consumers.reprocessing.meaning import Note
 from consumers.reprocessing.models import Backfill, Reset
 from consumers.reprocessing.moves import Move, Place, Stretch
 from consumers.reprocessing.survey import Survey
+from controlplane.clusters import kafka
 from controlplane.clusters.models import Topic
 from controlplane.errors import Conflict
 from controlplane.wording import count, span
@@ -21,10 +24,21 @@ from controlplane.wording import count, span
 AIMS = ("earliest", "latest", "time", "offset", "shift")
 USUAL_RATE = 500
 
+_MOST_STRETCHES = 2000
+"""They must fit in one control record."""
 _SOON = 6 * 3600
 """A plan may wait nearly this long for its approval and an empty group."""
 
 
+@contextmanager
+def _asking_kafka() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise Conflict(f"Kafka said: {kafka.explain(error)}") from error
+
+
+@_asking_kafka()
 def reset(
     *,
     consumer: Consumer,
@@ -47,7 +61,7 @@ def reset(
         notes += _cut_short(seen, wanted)
     elif offset is not None:
         aim, wanted = f"to offset {offset:,}", dict.fromkeys(places, offset)
-        _check_within("offset", seen, wanted)
+        _check_within(seen, wanted)
     elif shift is not None:
         aim, wanted = f"by {shift:+,}", _shifted(seen, places, shift)
     else:
@@ -56,6 +70,7 @@ def reset(
     return _reset(seen, aim, wanted, notes, follows_start=to == "earliest")
 
 
+@_asking_kafka()
 def undoing(done: Reset) -> Reset:
     """A reset to the offsets that another one kept."""
     if problem := undo_obstacle(done):
@@ -80,6 +95,7 @@ def undo_obstacle(done: Reset) -> str | None:
     return scope.obstacle(done.consumer, Reset.kind)
 
 
+@_asking_kafka()
 def backfill(
     *,
     consumer: Consumer,
@@ -119,6 +135,8 @@ def backfill(
             if ahead
             else "Kafka holds no record in that range."
         )
+    if len(stretches) > _MOST_STRETCHES:
+        raise ValidationError({"topics": f"Choose at most {_MOST_STRETCHES:,} partitions."})
     if ahead:
         text = f"It leaves out {count(ahead, 'record')} that the live group has yet to read."
         notes.append(Note("plain", text))
@@ -167,7 +185,9 @@ def _reset(
 
 def _reset_notes(consumer: Consumer, moves: list[Move]) -> Iterator[Note]:
     if skips := sum(move.skips for move in moves):
-        yield Note("bad", f"Skipping loses {count(skips, 'record')}: they are never handled.")
+        yield Note("bad", f"Skipping loses {count(skips, 'record')}, never to be handled.")
+        if consumer.definition.ordering.sequence_field:
+            yield Note("warn", "Each key that loses an event then has a gap in its sequence.")
     if gone := sum(move.gone for move in moves):
         text = f"Retention deleted {count(gone, 'record')} unread. No reset brings them back."
         yield Note("warn", text)
@@ -193,11 +213,9 @@ def _backfill_notes(
     if consumer.definition.ordering.is_declared:
         text = "Order matters here, and these records come after later ones of the same keys."
         yield Note("warn", text)
-    yield Note(
-        "plain",
-        "It shares the consumer's handlers and inbox, so it fills in what is missing. To rebuild "
-        "a projection, register a new consumer.",
-    )
+    shared = "handlers and inbox" if consumer.definition.idempotency.has_inbox else "handlers"
+    text = f"It shares the consumer's {shared}. To rebuild a projection, register a new consumer."
+    yield Note("plain", text)
 
 
 def _reading_again(
@@ -229,12 +247,12 @@ def _shifted(seen: Survey, places: list[Place], shift: int) -> dict[Place, int]:
     return {place: seen.committed[place] + shift for place in known}
 
 
-def _check_within(field: str, seen: Survey, wanted: Mapping[Place, int]) -> None:
+def _check_within(seen: Survey, wanted: Mapping[Place, int]) -> None:
     for (topic, number), offset in wanted.items():
         start, end = seen.starts[topic, number], seen.ends[topic, number]
         if not start <= offset <= end:
             holds = f"Partition {number} of {topic} takes an offset from {start:,} to {end:,}."
-            raise ValidationError({field: holds})
+            raise ValidationError({"offset": holds})
 
 
 def _check_range(

@@ -1,3 +1,4 @@
+import math
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -181,9 +182,9 @@ class Backfill(Plan):
         return sum(passed for _, passed in self.passed_by_stretch)
 
     @property
-    def seconds(self) -> float | None:
+    def seconds(self) -> int | None:
         """The least that it takes."""
-        return self.records / self.rate if self.rate else None
+        return math.ceil(self.records / self.rate) if self.rate else None
 
     @property
     def size(self) -> str:

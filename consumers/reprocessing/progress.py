@@ -11,7 +11,7 @@ from controlplane.clusters.models import FRESH_FOR, is_recent
 from controlplane.wording import count, span
 from towpath.wire.report import BackfillState
 
-OUTCOMES = ("applied", "duplicate", "stale", "parked", "skipped", "failed", "missing")
+OUTCOMES = ("applied", "duplicate", "stale", "parked", "skipped", "early", "failed", "missing")
 
 
 @dataclass(frozen=True)

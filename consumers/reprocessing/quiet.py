@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Prefetch, Q
+from django.db.models import Exists, OuterRef, Prefetch, Q
 from django.utils import timezone
 
 from consumers.registry.models import Consumer
@@ -11,6 +11,7 @@ from consumers.reprocessing.models import Reset
 from consumers.reprocessing.moves import Place
 
 _COMING_BACK = timedelta(minutes=5)
+_REJOINING = timedelta(seconds=30)
 _REREADING = timedelta(hours=6)
 
 
@@ -19,6 +20,19 @@ def recent_resets() -> "Prefetch[Any]":
     recent = Q(ended_at=None) | Q(ended_at__gt=timezone.now() - _REREADING)
     started = Reset.objects.filter(recent, started_at__isnull=False).order_by("-pk")
     return Prefetch("resets", started, to_attr="_recent_resets")
+
+
+def during_stepping_out() -> Exists:
+    """Said of a rebalance."""
+    began = OuterRef("began_at")
+    return Exists(
+        Reset.objects.filter(
+            Q(ended_at=None) | Q(ended_at__gte=began - _REJOINING),
+            consumer__group=OuterRef("group"),
+            revision__data__mode="managed",
+            started_at__lte=began,
+        )
+    )
 
 
 def absence(consumer: Consumer) -> str | None:

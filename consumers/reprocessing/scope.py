@@ -5,7 +5,6 @@ import time
 from collections.abc import Collection, Mapping
 from contextlib import closing
 
-from confluent_kafka import KafkaException
 from django.core.exceptions import ValidationError
 
 from consumers.clearance import cleared_topics
@@ -14,7 +13,6 @@ from consumers.registry.models import Consumer
 from consumers.reprocessing.models import Backfill, Plan
 from consumers.reprocessing.moves import Place
 from consumers.reprocessing.survey import Survey, survey
-from controlplane.clusters import kafka
 from controlplane.errors import Conflict
 
 _HEAD_SECONDS = 3
@@ -67,10 +65,7 @@ def look(
         raise ValidationError({"topics": f"Choose from {', '.join(allowed)}."})
     if partitions and len(chosen) > 1:
         raise ValidationError({"partitions": "Choose one topic, to choose among its partitions."})
-    try:
-        seen = survey(consumer, consumer.definition.group_id, chosen)
-    except KafkaException as error:
-        raise Conflict(f"Kafka said: {kafka.explain(error)}") from error
+    seen = survey(consumer, consumer.definition.group_id, chosen)
     if absent := sorted(chosen - seen.topic_ids.keys()):
         raise Conflict(f"The cluster has no topic {absent[0]}, or does not let Towpath see it.")
     if partitions and max(partitions) >= len(seen.ends):

@@ -34,7 +34,7 @@ def end(lease: Lease, plan: Plan, state: str, ending: str) -> None:
 def rest(lease: Lease, seconds: float) -> None:
     """Gives the job back until then."""
     lease.update(lease=None, due_at=Now() + timedelta(seconds=seconds), failures=0, obstacle="")
-    work.apply_async([lease.job.pk], countdown=seconds)
+    work.apply_async((lease.job.pk,), countdown=seconds)
 
 
 def unfit(plan: Plan) -> str | None:

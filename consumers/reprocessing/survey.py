@@ -32,7 +32,7 @@ class Survey:
 
     def offsets_at(self, at: datetime, places: Collection[Place]) -> dict[Place, int]:
         """Of the first record stamped at or after that time, or the end where there is none."""
-        spec = OffsetSpec.for_timestamp(max(0, int(at.timestamp() * 1000)))  # type: ignore[no-untyped-call]
+        spec = OffsetSpec.for_timestamp(max(0, int(at.timestamp() * 1000)))
         asked = kafka.admin(self.consumer.cluster).list_offsets(
             {TopicPartition(*place): spec for place in places},
             isolation_level=IsolationLevel[self.consumer.definition.isolation_level.upper()],

@@ -38,6 +38,7 @@ def test_pages_are_accessible_and_fit_the_screen(page, product, failing, scheme,
         *("", f"consumers/{name}/", f"consumers/{name}/revisions/1/", f"consumers/{name}/revise/"),
         *("consumers/-/register/", f"consumers/{name}/revisions/", f"consumers/{name}/promote/"),
         *(f"dead-letters/?consumer={name}", f"dead-letters/{letter['id']}/", "history/"),
+        *(f"consumers/{name}/reset/?to=earliest", f"backfills/?consumer={name}"),
     ):
         page.goto(f"{product.url}/{path}")
         found = Axe().run(page)

@@ -3,7 +3,9 @@ from datetime import timedelta
 from django.utils import timezone
 
 from consumers.conditions import CHECKS, Look
+from consumers.lag.models import Rebalance
 from consumers.lag.readings import Reading
+from consumers.lag.rebalances import recent_counts
 from consumers.registry.filters import CONSUMERS
 from consumers.reprocessing.models import Reset
 from consumers.status import status_of, with_readings
@@ -43,3 +45,10 @@ def test_records_lost_to_retention_lead_to_the_reset_that_gets_past_them(observe
     address = f"/consumers/{name}/reset/?to=earliest&topic={observed.topic}&partitions=0"
     assert address.replace("&", "&amp;") in browser.get(f"/consumers/{name}/").text
     assert "Retention deleted 2 records unread" in browser.get(address).text
+
+
+def test_stepping_out_and_back_is_no_rebalance_storm(managed):
+    reset, group = managed.run(managed.approved("reset", to="earliest")), managed.consumer.group
+    for seconds in (-60, 0, 10, 60):
+        Rebalance.objects.create(group=group, began_at=reset.ended_at + timedelta(seconds=seconds))
+    assert recent_counts([group]) == {group.pk: 2}

@@ -236,3 +236,9 @@ def test_pages_lead_from_a_preview_to_a_plan_that_opens_without_kafka(observed):
     for path in (made.url, f"/resets/?consumer={name}"):
         assert "&lt;b&gt;Bad" in browser.get(path).text
     assert made.url in browser.get(f"/consumers/{name}/").text
+
+
+def test_a_preview_says_when_kafka_is_silent(world):
+    consumer = world.approved()
+    page = world.browser(world.owner).get(f"/consumers/{consumer.name}/reset/?to=latest")
+    assert "Kafka did not answer" in page.text
