@@ -47,7 +47,9 @@ class Accounting:
             self._gaps(result)
         if source.role != "source" or job.partition.unparked:
             for record, route in zip(result.done, result.routes, strict=True):
-                signals.outcome(record, route.outcome)
+                signals.outcome(record.stamp, route.outcome)
+        for stamp, outcome in result.overtaken:
+            signals.outcome(stamp, outcome)
 
     def _gaps(self, result: Result) -> None:
         record, expected = result.gaps[0]
@@ -80,7 +82,7 @@ class Accounting:
         self._signals.count("acks", record.source.topic, "forwarded")
         if parcel.is_dead_letter:
             self._signals.count("dead_letters", record.source.topic, parcel.reason)
-            self._signals.outcome(record, "failed")
+            self._signals.outcome(record.stamp, "failed")
             message, cause = "%r went to %s after %s.", describe(parcel.error)
             log.warning(message, record, parcel.topic, cause, extra={"event": "dead-letter"})
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import groupby
 from typing import Any, Literal
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from towpath.consumer import Moment
 from towpath.runtime.accounting import describe
@@ -14,10 +14,12 @@ from towpath.runtime.record import Address
 from towpath.runtime.revision import Revision
 from towpath.runtime.scheduler import Partition
 from towpath.runtime.signals import log
-from towpath.runtime.starts import find_starts
+from towpath.runtime.starts import Start, find_starts
 from towpath.runtime.surroundings import Surroundings
 from towpath.runtime.topic_watch import Topic
 from towpath.topics import leading_partition
+
+_LEAVE_SECONDS = 5
 
 
 class HookFailed(Exception):
@@ -58,6 +60,19 @@ class Assignment:
             on_revoke=self._guarded(lambda addresses: self._revoke(addresses, lost=False)),
             on_lost=self._guarded(lambda addresses: self._revoke(addresses, lost=True)),
         )
+
+    def release_name(self) -> None:
+        """A static member that only closes keeps its place until its session expires. In a classic
+        group it can give it up, if it goes on polling until the coordinator has heard."""
+        definition, around = self._definition, self._around
+        if not definition.static_membership or definition.rebalancing == "kip-848":
+            return
+        self._consumer.unsubscribe()
+        deadline = around.clock.now() + _LEAVE_SECONDS
+        while around.clock.now() < min(deadline, around.stop_by):
+            self._consumer.poll(0.05)
+            if not around.watch.is_member(definition.group_id, around.connection["client.id"]):
+                return
 
     def taint(self, address: Address) -> None:
         """The client may have collected records or markers of an assignment that has ended, which
@@ -118,19 +133,16 @@ class Assignment:
         ]
 
     def _take(self, assigned: list[Address]) -> None:
-        around, followers = self._around, self._following(assigned)
+        followers = self._following(assigned)
         if not self._topics.keys() >= {topic for topic, _ in assigned}:
             raise KafkaException(KafkaError(KafkaError.UNKNOWN_TOPIC_ID))  # It is brand new.
-        addresses = assigned + followers
-        starts = find_starts(
-            addresses, self._consumer, self._definition, self._topics, around.watch, around.signals
-        )
+        starts = self._find_starts(assigned + followers)
         self._run_hooks("assign", assigned)
         entries = [
             TopicPartition(*address)
             if offset is None
             else TopicPartition(*address, offset, "", epoch)
-            for address, (offset, _, epoch) in starts.items()
+            for address, (offset, _, epoch, _) in starts.items()
         ]
         if self._definition.rebalancing == "eager":
             self._consumer.assign(entries)
@@ -139,11 +151,20 @@ class Assignment:
         self._followers.update(followers)
         for address, start in starts.items():
             source = self._revision.source(address[0], self._topics[address[0]].id, address[1])
-            first = None if start.offset == OFFSET_BEGINNING else start.offset
-            partition = self._engine.assign(source, first)
+            first = None if start.offset is None or start.offset < 0 else start.offset
+            partition = self._engine.assign(source, first, start.end)
             self._engine.hold(partition, "new")  # Until the member has applied the pauses.
             self._committer.track(partition, start.committed)
-        around.watch.wanted_ends = list(self.owned)
+        self._watch_ends()
+
+    def _find_starts(self, addresses: list[Address]) -> dict[Address, Start]:
+        around = self._around
+        return find_starts(
+            addresses, self._consumer, self._definition, self._topics, around.watch, around.signals
+        )
+
+    def _watch_ends(self) -> None:
+        self._around.watch.wanted_ends = list(self.owned)
 
     def _revoke(self, revoked: list[Address], *, lost: bool) -> None:
         addresses = {*revoked, *self._followers.intersection(self._following(revoked))}
@@ -198,11 +219,12 @@ class Assignment:
             self._engine.progress.clear()
 
     def _forget(self, partition: Partition) -> None:
+        self._engine.hold(partition, "revoked")
+        if partition.running:  # First, so that a pause never finds it in neither place.
+            self._around.abandoned.append(partition)
         self._engine.remove(partition)
         self._committer.forget(partition)
-        self._around.watch.wanted_ends = list(self.owned)
-        if partition.running:
-            self._around.abandoned.append(partition)
+        self._watch_ends()
 
     def _run_hooks(self, moment: Moment, addresses: list[Address], *more: Any) -> None:
         for hook in self._around.consumer.hooks[moment]:

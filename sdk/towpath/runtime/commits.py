@@ -34,6 +34,11 @@ def topic_mark(cluster_id: str, topic_id: str) -> str:
     return f"towpath:1:{cluster_id}:{topic_id}"
 
 
+def is_of_earlier_topic(mark: str | None, cluster_id: str, topic_id: str) -> bool:
+    is_ours = mark is not None and mark.startswith(topic_mark(cluster_id, ""))
+    return is_ours and mark != topic_mark(cluster_id, topic_id)
+
+
 @dataclass
 class _Progress:
     committed: int | None

@@ -17,7 +17,7 @@ from towpath.runtime.breaker import Breaker
 from towpath.runtime.clock import Clock
 from towpath.runtime.copies import Parcel
 from towpath.runtime.hangs import Abandoned, abandon
-from towpath.runtime.pace import JOB_SECONDS, RateLimit
+from towpath.runtime.pace import JOB_SECONDS, RateLimit, Ration
 from towpath.runtime.pipeline import Pipeline
 from towpath.runtime.problems import Problems
 from towpath.runtime.record import Place, Record, Source
@@ -45,20 +45,26 @@ class Engine:
         signals: Signals,
         problems: Problems,
         clock: Clock,
+        host: "Engine | None" = None,
     ) -> None:
-        """Neither `submit` nor `forward` may block, or call back before it returns."""
+        """Neither `submit` nor `forward` may block, or call back before it returns. A backfill's
+        engine has the live one as its `host`: it shares its lock, and runs on what it leaves."""
+        self._host = host
         self._definition = definition
         self._pipeline = pipeline
         self._submit, self._forward = submit, forward
         self._problems, self._clock = problems, clock
         self._accounting = Accounting(signals)
-        self.lock = threading.Lock()
+        self.lock: threading.Lock = host.lock if host else threading.Lock()
         """Guards the scheduler, its partitions, and all below."""
-        self.scheduler = Scheduler(definition, whole_batches=pipeline.has_batches)
+        self.scheduler: Scheduler = Scheduler(
+            definition, whole_batches=pipeline.has_batches, host=host.scheduler if host else None
+        )
         self.breaker = Breaker(definition.error_handling.outage_limit_seconds, clock.now())
         self._judge = Judge(definition, self.breaker)
         rate = definition.limits.records_per_second
-        self._rate = RateLimit(rate, clock.now()) if rate else None
+        own_rate = RateLimit(rate, clock.now()) if rate else None
+        self._rate: RateLimit | None = host._rate if host else own_rate
         self._crowded: dict[Slots, deque[Job]] = {}
         self._blockers = Blockers(problems, definition.limits.stuck_after_seconds)
         self.skips: frozenset[Skip] = frozenset()
@@ -72,9 +78,20 @@ class Engine:
         self.progress = threading.Event()
         """Set when records settle that a synchronous commit or a drain may be waiting for."""
 
-    def assign(self, source: Source, start: int | None) -> Partition:
+    def assign(self, source: Source, start: int | None, end: int | None = None) -> Partition:
         with self.lock:
-            return self.scheduler.assign(source, start)
+            return self.scheduler.assign(source, start, end)
+
+    def ration(self, per_second: float) -> None:
+        """Sets a backfill's rate in this process."""
+        assert self._host
+        if not (isinstance(self._rate, Ration) and self._rate.per_second == per_second):
+            with self.lock:
+                self._rate = Ration(per_second, self._clock.now(), within=self._host._rate)
+
+    def close(self) -> None:
+        with self.lock:
+            self.scheduler.leave_host()
 
     def remove(self, partition: Partition) -> None:
         self.hold(partition, "revoked")
@@ -136,8 +153,7 @@ class Engine:
             self._watch_jobs(now)
             self._watch_breaker(now)
             self._blockers.report(now)
-            for job in self._start_jobs(now):
-                self._submit(self._work(job))
+            self._dispatch(now)
             return self.scheduler.next_wake - now
 
     def forwarded(self, parcel: Parcel) -> None:
@@ -169,7 +185,13 @@ class Engine:
             if waited_for:
                 self.progress.set()
 
+    def _dispatch(self, now: float) -> None:
+        for job in self._start_jobs(now):
+            self._submit(self._work(job))
+
     def _start_jobs(self, now: float) -> list[Job]:
+        if self._host:
+            self._host._dispatch(now)  # Live records always go first.
         for slots, waiting in self._crowded.items():
             for _ in range(min(slots.free, len(waiting))):
                 self.scheduler.wake(waiting.popleft())

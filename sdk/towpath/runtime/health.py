@@ -44,6 +44,7 @@ class Status:
     pauses: list[int] = field(default_factory=list)
     partitions: list[PartitionState] = field(default_factory=list)
     gauges: dict[str, float] = field(default_factory=dict)
+    stepped_out: int | None = None
 
 
 class _Window(msgspec.Struct):
@@ -225,6 +226,7 @@ def _cpu_of_other_threads() -> float:
 
 def _lag(partition: Partition, end: int | None) -> int | None:
     offsets = partition.offsets
+    end = end if offsets.end is None else offsets.end
     if end is None or (first := offsets.committable) is None:
         return None
     return max(end, offsets.next or 0) - first

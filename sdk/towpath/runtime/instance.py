@@ -17,6 +17,7 @@ from towpath.consumer import Consumer
 from towpath.definition import Definition
 from towpath.errors import SetupError
 from towpath.runtime import clients
+from towpath.runtime.backfills import Backfills
 from towpath.runtime.clock import Clock
 from towpath.runtime.control import ControlFollower
 from towpath.runtime.environment import Environment
@@ -30,6 +31,7 @@ from towpath.runtime.reporter import Reporter
 from towpath.runtime.revision import Revision
 from towpath.runtime.signals import Signals, log
 from towpath.runtime.stalls import StallWatch
+from towpath.runtime.stepping_out import wait_outside
 from towpath.runtime.succession import Succession, check_topics, prepare
 from towpath.runtime.surroundings import Surroundings
 from towpath.runtime.topic_watch import TopicWatch
@@ -64,6 +66,7 @@ class Instance:
         self._status = Status(clock.now())
         self._succession: Succession | None = None
         self._around: Surroundings | None = None
+        self._backfills: Backfills | None = None
         self._stalls: StallWatch | None = None
         self._rejoins = Rejoins()
         self._error: BaseException | None = None
@@ -82,11 +85,10 @@ class Instance:
             self._signals.event("started", f"{self.name} runs {revision}.")
             try:
                 while self.deadline == math.inf:
-                    member = Member(succession.current, around)
-                    member.run(superseded=succession.is_due, publish=self._publish)
-                    self._status = Status(self._clock.now())
-                    if member.fault:
-                        self._stay_out(member.fault, succession)
+                    if around.step_out:
+                        wait_outside(around, succession, self._publish)
+                    elif fault := self._take_part(succession, around):
+                        self._stay_out(fault, succession, around)
                     succession.advance()
             finally:
                 self._state = "stopped"
@@ -153,6 +155,8 @@ class Instance:
             gauges=status.gauges,
             events=events,
             outcomes=outcomes,
+            backfills=self._backfills.states() if self._backfills else [],
+            stepped_out=status.stepped_out,
         )
 
     @property
@@ -187,6 +191,7 @@ class Instance:
                 revision = prepare(desired(), facilities, watch)
         except KafkaException as error:
             raise SetupError(f"Kafka refuses: {error.args[0].str()}") from error
+        reporter = None
         if not self._alone and environment.server:
             reporter = Reporter(environment.server, self._signals, self.report)
             duties["reporter"] = reporter.run
@@ -206,11 +211,15 @@ class Instance:
             self._problems,
             self._clock,
         )
+        self._backfills = Backfills(around)
+        around.backfilling = self._backfills.partitions
         self._succession = Succession(revision, around)  # Before the first report.
         stopped = threading.Event()
         for name, duty in duties.items():
             thread = self._workers.spawn(name, partial(duty, stopped))
             stack.callback(thread.join, 1)
+        if reporter:
+            stack.callback(lambda: reporter.await_outcomes(self.deadline - self._clock.now()))
         stack.callback(self._signals.news.set)
         stack.callback(stopped.set)
         return around, self._succession
@@ -226,10 +235,29 @@ class Instance:
         definition = self._revision.definition
         return definition.shutdown_grace_seconds + definition.limits.stuck_after_seconds
 
-    def _stay_out(self, fault: str, succession: Succession) -> None:
+    def _take_part(self, succession: Succession, around: Surroundings) -> str | None:
+        """One membership of the group. Says why it ended, if that was nobody's wish."""
+        revision, backfills = succession.current, self._backfills
+        assert backfills
+        member = Member(revision, around)
+
+        def publish(status: Status) -> None:
+            backfills.follow(revision, member)
+            self._publish(status)
+
+        try:
+            member.run(superseded=succession.is_due, publish=publish)
+        finally:
+            self._status = Status(self._clock.now(), is_ready=bool(around.step_out))
+            backfills.wait(revision.definition.shutdown_grace_seconds)
+        return member.fault
+
+    def _stay_out(self, fault: str, succession: Succession, around: Surroundings) -> None:
         now = self._clock.now()
         rejoin_at = now + self._rejoins.delay(now)
         while now < rejoin_at and self.deadline == math.inf and not succession.is_due():
+            if around.step_out:
+                break
             summary = f"The instance keeps leaving its group, because {fault}. It waits to rejoin."
             self._problems.raise_("kafka", summary, about=self._rejoins)
             time.sleep(0.05)
@@ -251,4 +279,4 @@ class Instance:
 def _outline(status: Status) -> object:
     """What the control plane should hear of at once, when it changes."""
     places = [(state.topic, state.partition, state.paused) for state in status.partitions]
-    return status.is_ready, status.control_version, status.pauses, places
+    return status.is_ready, status.control_version, status.pauses, places, status.stepped_out

@@ -30,14 +30,18 @@ Messages = list["Message[Any, Any]"]
 
 
 class Member:
-    def __init__(self, revision: Revision, around: Surroundings) -> None:
-        self._around = around
+    _assignment_type = Assignment
+
+    def __init__(
+        self, revision: Revision, around: Surroundings, host: Engine | None = None
+    ) -> None:
+        self._around, self._is_live = around, host is None
         self._definition = definition = revision.definition
         around.watch.isolation = definition.isolation_level
         known = around.watch.topics
         self._topics = {name: t for name in definition.subscribed_topics if (t := known[name])}
         self._forwarder = Forwarder(around.connection, around.problems)
-        self._engine = engine = Engine(
+        self.engine = engine = Engine(
             definition,
             revision.pipeline,
             submit=around.workers.submit,
@@ -45,6 +49,7 @@ class Member:
             signals=around.signals,
             problems=around.problems,
             clock=around.clock,
+            host=host,
         )
         self._health = Health(definition, engine, around)
         callbacks = {
@@ -52,10 +57,10 @@ class Member:
             "stats_cb": self._health.on_statistics,
             "error_cb": self._health.on_error,
         }
-        settings = clients.member_settings(definition, around.static_id)
+        settings = self._settings()
         self._consumer = clients.open_client(Consumer, around.connection | settings | callbacks)
         self._committer: Committer = Committer(self._consumer, definition, engine, around)
-        self._assignment = Assignment(
+        self._assignment = self._assignment_type(
             self._consumer, revision, self._topics, engine, self._committer, around
         )
         self._pauses = Pauses(engine, around)
@@ -65,11 +70,11 @@ class Member:
     def run(self, *, superseded: Callable[[], bool], publish: Callable[[Status], None]) -> None:
         """Consumes until the process stops or must join anew, then drains, commits and leaves."""
         around, assignment = self._around, self._assignment
-        around.workers.spawn("forwarder", lambda: self._forwarder.run(self._engine))
+        around.workers.spawn("forwarder", lambda: self._forwarder.run(self.engine))
         left = threading.Event()
-        if self._definition.needs_tables:
+        if self._definition.needs_tables and self._is_live:
             database = around.facilities.plain_database
-            keeper = Keeper(self._definition, database, self._engine, around.problems, around.clock)
+            keeper = Keeper(self._definition, database, self.engine, around.problems, around.clock)
             around.workers.spawn("keeper", lambda: keeper.run(left))
         next_look = 0.0
         try:
@@ -81,11 +86,14 @@ class Member:
                     publish(self._health.status(assignment, self._committer, self._pauses))
                     if why := self._why_leave(superseded):
                         self._begin_leaving(why)
+            if around.step_out:
+                assignment.release_name()
         except BaseException as error:
             assignment.error = error  # The position may be past records that were never admitted.
             assignment.drain_by = 0
         self._consumer.close()
         self._forwarder.close()
+        self.engine.close()
         left.set()
         self._health.close()
         if assignment.error:
@@ -96,22 +104,34 @@ class Member:
         """What makes it join anew, if that is nobody's wish."""
         return self._assignment.rejoin_because or self._committer.rejoin_because
 
+    @property
+    def is_leaving(self) -> bool:
+        return self._assignment.drain_by < math.inf
+
+    def _settings(self) -> clients.Settings:
+        return clients.member_settings(self._definition, self._around.static_id)
+
+    def _obey(self) -> None:
+        self._pauses.apply()
+
     def _step(self) -> None:
         self._committer.step()
-        self._pauses.apply()
-        wait = min(max(self._engine.tick(), 0), _TICK)
+        self._obey()
+        wait = min(max(self.engine.tick(), 0), _TICK)
         room, partitions = self._room(), self._assignment.owned.values()
         unwanted = {
             partition.source.address
             for partition in partitions
-            if partition.holds or partition in self._backpressure.throttled
+            if partition.holds
+            or partition in self._backpressure.throttled
+            or partition.offsets.is_complete
         }
         self._assignment.fetch_all_but(unwanted)
         if self._committer.is_synchronous and any(
             p.running or p.forwarding or (p.window and p.window.uncommitted) for p in partitions
         ):
-            self._engine.progress.wait(_BRIEF)
-            self._engine.progress.clear()
+            self.engine.progress.wait(_BRIEF)
+            self.engine.progress.clear()
             wait = 0
         if room:
             self._fetch(room, wait)
@@ -125,8 +145,8 @@ class Member:
             raise SetupError(self._health.fatal)
 
     def _room(self) -> int:
-        scheduler, now = self._engine.scheduler, self._around.clock.now()
-        with self._engine.lock:
+        scheduler, now = self.engine.scheduler, self._around.clock.now()
+        with self.engine.lock:
             partitions, idle = scheduler.partitions.values(), scheduler.has_idle_worker
             return self._backpressure.room(partitions, now, workers_idle=idle)
 
@@ -166,7 +186,7 @@ class Member:
         if partition is None or address in self._assignment.taken:
             self._assignment.taint(address)
             return
-        self._engine.admit(partition, run)
+        self.engine.admit(partition, run)
         self._backpressure.latest_size = len(run[-1])
         self._committer.saw_epoch(partition, run[-1].offset() or 0, run[-1].leader_epoch())
 
@@ -179,12 +199,14 @@ class Member:
             self._health.on_error(error, message)
 
     def _why_leave(self, superseded: Callable[[], bool]) -> str | None:
-        if self._assignment.drain_by < math.inf:
+        if self.is_leaving:
             return None
         if self._around.stop_by < math.inf:
             return "the process is stopping"
+        if self._around.step_out:
+            return "the group's offsets are to be reset"
         if superseded():
-            return "a new revision is approved"
+            return "a new revision is approved" if self._is_live else "a backfill ends here"
         if self._around.clock.now() >= self._health.rejoin_at:
             return "its name was not free"
         for name in self._definition.subscribed_topics:
@@ -199,10 +221,10 @@ class Member:
         now = self._around.clock.now()
         self._assignment.drain_by = now + self._definition.shutdown_grace_seconds
         for partition in self._assignment.owned.values():
-            self._engine.hold(partition, "leaving")
+            self.engine.hold(partition, "leaving")
 
     def _has_left(self) -> bool:
-        if self._assignment.drain_by == math.inf:
+        if not self.is_leaving:
             return False
         if self._around.clock.now() >= min(self._assignment.drain_by, self._around.stop_by):
             return True

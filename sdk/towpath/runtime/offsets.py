@@ -11,10 +11,12 @@ class OffsetTracker:
     compaction and transactions leave hold nothing back.
     """
 
-    def __init__(self, start: int | None = None) -> None:
+    def __init__(self, start: int | None = None, end: int | None = None) -> None:
         self._unsettled: dict[int, int] = {}  # Offset to size, in rising order.
         self.next = start
         """Everything below this has been delivered. None until something is known."""
+        self.end = end
+        """Where a backfill stops. Nothing from here on is delivered, or passed."""
         self.bytes = 0
 
     def __len__(self) -> int:
@@ -31,7 +33,13 @@ class OffsetTracker:
 
     def pass_to(self, position: int) -> None:
         """There is nothing more to deliver below this position."""
+        if self.end is not None:
+            position = min(position, self.end)
         self.next = max(position, self.next or 0)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.end is not None and (self.next or 0) >= self.end
 
     def settle(self, offsets: Iterable[int]) -> None:
         self.bytes -= sum(map(self._unsettled.pop, offsets, repeat(0)))

@@ -34,19 +34,37 @@ class RateLimit:
     """A token bucket that holds a tenth of a second, so that a lull buys no burst."""
 
     def __init__(self, per_second: float, now: float) -> None:
-        self._rate = per_second
+        self.per_second = per_second
         self._capacity = 1 + per_second / 10
         self._tokens = 1.0
         self._filled_at = now
 
     def available(self, now: float) -> int:
-        self._tokens = min(self._capacity, self._tokens + (now - self._filled_at) * self._rate)
+        refill = (now - self._filled_at) * self.per_second
+        self._tokens = min(self._capacity, self._tokens + refill)
         self._filled_at = now
         return math.floor(self._tokens)
 
     def spend(self, records: int) -> None:
         """A negative number gives back what was taken and not run."""
         self._tokens -= records
+
+
+class Ration(RateLimit):
+    """A backfill's rate, which also counts against the process's own limit."""
+
+    def __init__(self, per_second: float, now: float, within: RateLimit | None) -> None:
+        super().__init__(per_second, now)
+        self._within = within
+
+    def available(self, now: float) -> int:
+        own = super().available(now)
+        return min(own, self._within.available(now)) if self._within else own
+
+    def spend(self, records: int) -> None:
+        super().spend(records)
+        if self._within:
+            self._within.spend(records)
 
 
 @dataclass(eq=False)

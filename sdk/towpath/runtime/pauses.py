@@ -1,9 +1,20 @@
 """Applies the control record's pauses and skips to the partitions that an instance owns."""
 
+from collections.abc import Collection
+from datetime import datetime
+
 from towpath.runtime.engine import Engine
 from towpath.runtime.scheduler import Partition
 from towpath.runtime.surroundings import Surroundings
 from towpath.wire.control import ControlRecord, Pause
+
+
+def active_pauses(record: ControlRecord, now: datetime) -> tuple[Pause, ...]:
+    return tuple(p for p in record.pauses if p.resume_at is None or now < p.resume_at)
+
+
+def drained_for(pauses: Collection[Pause], busy: Collection[Partition]) -> list[int]:
+    return [p.id for p in pauses if not any(p.covers(*b.source.address) for b in busy)]
 
 
 class Pauses:
@@ -16,8 +27,8 @@ class Pauses:
         """Of the control record that has been applied."""
 
     def apply(self) -> None:
-        record, now = self._around.desired(), self._around.clock.datetime()
-        active = tuple(p for p in record.pauses if p.resume_at is None or now < p.resume_at)
+        record = self._around.desired()
+        active = active_pauses(record, self._around.clock.datetime())
         new = [partition for partition in self._partitions if "new" in partition.holds]
         if record is self._record and active == self._active and not new:
             return
@@ -37,19 +48,21 @@ class Pauses:
                 self._engine.release(partition, "new")
 
     def is_paused(self, partition: Partition) -> bool:
-        return "paused" in partition.holds and not self._is_running(partition)
+        if "paused" not in partition.holds or partition.running:
+            return False
+        return all(other.source.address != partition.source.address for other in self._others())
 
     def confirmed(self) -> list[int]:
         """The pauses under which no handler is running here, or can start."""
-        partitions = [*self._partitions, *self._around.abandoned]
-        running = [partition.source.address for partition in partitions if partition.running]
-        return [p.id for p in self._active if not any(p.covers(*address) for address in running)]
+        running = [partition for partition in self._partitions if partition.running]
+        return drained_for(self._active, running + self._others())
 
-    def _is_running(self, partition: Partition) -> bool:
-        earlier = (
-            p for p in self._around.abandoned if p.source.address == partition.source.address
-        )
-        return any(p.running for p in (partition, *earlier))
+    def _others(self) -> list[Partition]:
+        """Where else in this process a handler is running, or may start. A backfill applies pauses
+        on its own thread, perhaps later."""
+        around = self._around
+        backfilling = [p for p in around.backfilling() if p.running or "paused" not in p.holds]
+        return backfilling + [partition for partition in around.abandoned if partition.running]
 
     def _announce(self, active: tuple[Pause, ...]) -> None:
         before, now = {p.id for p in self._active}, {p.id for p in active}

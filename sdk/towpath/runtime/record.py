@@ -43,6 +43,7 @@ class Source:
     role: Literal["source", "retry", "replay"]
     codec: Codec
     outbox: Outbox
+    is_backfill: bool = False
 
     @property
     def address(self) -> Address:

@@ -11,12 +11,15 @@ from towpath.wire.report import PATH, Report
 
 _INTERVAL = 5
 _SHORTEST_GAP = 0.1
+_LONGEST_FAREWELL = 30
+_TO_EXIT = 2
 
 
 class Reporter:
     def __init__(self, server: Server, signals: Signals, make: Callable[[], Report]) -> None:
         self._server, self._signals, self._make = server, signals, make
         self._trouble: str | None = None
+        self._ended = threading.Event()
 
     def run(self, stopped: threading.Event) -> None:
         """Ends with one last report. Whoever sets `stopped` also sets the signals' `news`."""
@@ -25,8 +28,24 @@ class Reporter:
             stopped.wait(_SHORTEST_GAP if self._send() else 1)
             if not stopped.is_set():
                 self._signals.news.wait(_INTERVAL - _SHORTEST_GAP)
-        while self._send() and any(self._signals.unreported()):
-            pass
+        while not self._ended.is_set():
+            is_sent = self._send()
+            events, outcomes = self._signals.unreported()
+            if not (outcomes or (is_sent and events)):
+                break
+            if not is_sent:
+                self._ended.wait(0.5)
+        self._ended.set()
+
+    def await_outcomes(self, grace_left: float) -> None:
+        """No other instance can tell what became of the replayed records that this one has
+        committed, so they are worth the rest of the grace."""
+        if self._signals.unreported()[1]:
+            self._ended.wait(max(0, min(grace_left - _TO_EXIT, _LONGEST_FAREWELL)))
+            if self._signals.unreported()[1]:
+                message = "Outcomes of replayed records never reached Towpath: they stay unknown."
+                log.warning(message, extra={"event": "outcomes-lost"})
+                self._ended.set()
 
     def _send(self) -> bool:
         report = self._make()

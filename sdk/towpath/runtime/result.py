@@ -9,6 +9,8 @@ from towpath.runtime.classify import Kind
 from towpath.runtime.outbox import Outgoing
 from towpath.runtime.record import Record
 from towpath.runtime.routing import Route
+from towpath.wire.headers import Stamp
+from towpath.wire.report import Outcome
 
 
 class Failure(NamedTuple):
@@ -39,6 +41,8 @@ class Result:
     """What is to be published with the commit, under the offset of the record that caused it."""
     gaps: list[tuple[Record, int]] = field(default_factory=list)
     """Records that came early, each with the sequence number that was expected."""
+    overtaken: list[tuple[Stamp, Outcome]] = field(default_factory=list)
+    """Parked records that will never run, because another has taken their number."""
 
     def add(self, later: "Result") -> None:
         self.done += later.done
@@ -48,6 +52,7 @@ class Result:
         self.slow += later.slow
         self.outputs += later.outputs
         self.gaps += later.gaps
+        self.overtaken += later.overtaken
 
     def tally(self) -> Counter[Route]:
         routes = self.routes

@@ -86,7 +86,16 @@ class Job:
 
 
 class Scheduler:
-    def __init__(self, definition: Definition, *, whole_batches: bool = False) -> None:
+    def __init__(
+        self,
+        definition: Definition,
+        *,
+        whole_batches: bool = False,
+        host: "Scheduler | None" = None,
+    ) -> None:
+        """With a `host`, it has no workers but those that it borrows: at most half, or one."""
+        self._host = host
+        self._lent = 0
         self._definition = definition
         self._concurrency = definition.concurrency
         self._fixed_size = definition.batch_size if whole_batches else None
@@ -105,10 +114,10 @@ class Scheduler:
         self._tickets = itertools.count()
         self.unsettled = 0
 
-    def assign(self, source: Source, start: int | None) -> Partition:
+    def assign(self, source: Source, start: int | None, end: int | None = None) -> Partition:
         partition = self.partitions[source.address] = Partition(
             source,
-            OffsetTracker(start),
+            OffsetTracker(start, end),
             LANES[self._scope](),
             JobSize(self._definition.batch_size),
             self._window(),
@@ -167,7 +176,15 @@ class Scheduler:
 
     @property
     def has_idle_worker(self) -> bool:
-        return len(self.running) < self._concurrency
+        if host := self._host:
+            return host.has_idle_worker and host._lent < max(1, self._concurrency // 2)
+        return len(self.running) + self._lent < self._concurrency
+
+    def leave_host(self) -> None:
+        """A handler that is still running no longer counts against the host."""
+        if self._host:
+            self._host._lent -= len(self.running)
+            self._host, self._concurrency = None, 0
 
     def start(self, now: float, most: float = math.inf, *, probe: bool = False) -> Job | None:
         """The next job, from the partition with the fewest running: a slow one cannot take all
@@ -178,6 +195,8 @@ class Scheduler:
             if job := self._take(partition, most, probe):
                 job.started, job.is_probe = now, probe
                 partition.running += 1
+                if self._host:
+                    self._host._lent += 1
                 self.running[job] = self._turns[partition] = None
                 return job
         return None
@@ -208,6 +227,8 @@ class Scheduler:
         """`unrun` records wait again. The lanes of `kept` ones stay closed, for `sleep`."""
         del self.running[job]
         job.partition.running -= 1
+        if self._host:
+            self._host._lent -= 1
         if job.records:
             job.lanes.release(job.records, unrun, kept)
         self.reconsider(job.partition)

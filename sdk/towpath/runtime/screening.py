@@ -101,6 +101,8 @@ class Screening:
             return "stale"
         if sequence > expected[key]:
             self._early[record] = expected[key]
+            if record.source.is_backfill:
+                return "skipped"  # Parked, it would take the room that live records need.
             if await self._parks(record, key):
                 await self._make_room(record)
                 return "parked"
@@ -137,17 +139,25 @@ class Screening:
             applied = {self._events[record] for record, route in done if route.handler}
             if unused := self._claimed - applied:
                 await inbox.release(session, consumer, unused)
-        turns = (self._turns[record] for record in result.done if record in self._advancing)
+        turns = [self._turns[record] for record in result.done if record in self._advancing]
+        passed: list[tuple[str, int, parking.Parked]] = []
         if expected := {key: sequence + 1 for key, sequence in turns}:
-            await sequences.advance(session, consumer, expected)
-        if not self._early:
-            return
-        # One that was overtaken within this transaction is stale by now, and need not wait.
-        waiting = ((*self._turns[r], r) for r, route in done if route.outcome == "parked")
-        rows = [(k, n, _parked(r)) for k, n, r in waiting if n >= expected.get(k, 0)]
-        if rows:
-            await parking.park(session, consumer, rows)
-        result.gaps += [(r, self._early[r]) for r in result.done if r in self._early]
+            own_rows = [-record.position for record in result.done if record.is_unparked]
+            passed = await sequences.advance(session, consumer, expected, own_rows)
+        if self._early:
+            waiting = [(*self._turns[r], _parked(r)) for r, to in done if to.outcome == "parked"]
+            # One that was overtaken within this transaction need not wait.
+            passed += [row for row in waiting if row[1] < expected.get(row[0], 0)]
+            if rows := [row for row in waiting if row[1] >= expected.get(row[0], 0)]:
+                displaced = await parking.park(session, consumer, rows)
+                result.overtaken += [(stamp, "duplicate") for stamp in displaced]
+            result.gaps += [(r, self._early[r]) for r in result.done if r in self._early]
+        if passed:
+            taken = set(turns)
+            result.overtaken += [
+                (parked.stamp, "duplicate" if (key, sequence) in taken else "stale")
+                for key, sequence, parked in passed
+            ]
 
 
 @cache

@@ -12,8 +12,9 @@ from collections.abc import Iterable
 
 from towpath.runtime.clock import Clock
 from towpath.runtime.outcomes import Outcomes
-from towpath.runtime.record import Address, Record
+from towpath.runtime.record import Address
 from towpath.wire import report
+from towpath.wire.headers import Stamp
 from towpath.wire.report import BUCKETS, EventKind, Outcome
 
 log = logging.getLogger("towpath")
@@ -33,6 +34,8 @@ COUNTERS = {
     "rebalances": ("Rebalances that this instance took part in.", ()),
     "drain_timeouts": ("Drains that ended with handlers still running.", ("cause",)),
 }
+_LABELS = {name: labels for name, (_, labels) in COUNTERS.items()} | {"offsets_missing": ()}
+"""The last is counted by backfills alone, and is no metric."""
 HISTOGRAMS = {
     "handler_seconds": ("A handler's time for one record; a batch's is shared out.", BY_TYPE),
     "commit_seconds": ("From sending a commit to its answer.", ()),
@@ -57,8 +60,10 @@ _WARNINGS = {"lost", "breaker-opened", "problem"}
 
 
 class Signals:
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(self, clock: Clock, part_of: "tuple[Signals, str] | None" = None) -> None:
+        """A backfill counts apart. It is `part_of` the instance's signals, which tell its problems
+        under its name."""
+        self._clock, self._part_of = clock, part_of
         self._lock = threading.Lock()  # Guards all below. Nothing else is locked while it is held.
         self._counters: Counter[Series] = Counter()
         self._buckets: dict[Series, list[int]] = {}
@@ -67,7 +72,7 @@ class Signals:
         # Bounded, for a control plane that stays away: the oldest go first.
         self._events: deque[report.Event] = deque(maxlen=1000)
         self._outcomes = Outcomes()
-        self.news = threading.Event()
+        self.news: threading.Event = part_of[0].news if part_of else threading.Event()
         """Set when something should be reported at once."""
 
     def count(self, *series: str, by: int = 1) -> None:
@@ -88,6 +93,13 @@ class Signals:
         partitions: Iterable[Address] = (),
         seconds: float | None = None,
     ) -> None:
+        if self._part_of:
+            whole, name = self._part_of
+            if kind == "problem":
+                whole.event(kind, f"{name}: {summary}", partitions)
+            else:
+                log.info("%s: %s", name, summary, extra={"event": "backfill"})
+            return
         level = logging.WARNING if kind in _WARNINGS else logging.INFO
         log.log(level, "%s", summary, extra={"event": kind})
         with self._lock:
@@ -102,9 +114,9 @@ class Signals:
             self._events.append(event)
         self.news.set()
 
-    def outcome(self, record: Record, outcome: Outcome) -> None:
+    def outcome(self, stamp: Stamp, outcome: Outcome) -> None:
         """Notes what became of a record, if it is part of a replay."""
-        replay, item = record.stamp.replay, record.stamp.replay_item
+        replay, item = stamp.replay, stamp.replay_item
         if replay is None or item is None:
             return
         with self._lock:
@@ -116,7 +128,7 @@ class Signals:
         with self._lock:
             values = list(self._counters.items())
         return [
-            report.Counter(name=name, labels=_named(COUNTERS[name][1], labels), value=value)
+            report.Counter(name=name, labels=_named(_LABELS[name], labels), value=value)
             for (name, *labels), value in values
         ]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
 from towpath.definition import Definition
-from towpath.runtime.commits import topic_mark
+from towpath.runtime.commits import is_of_earlier_topic, topic_mark
 from towpath.runtime.record import Address
 from towpath.runtime.signals import Signals
 from towpath.runtime.topic_watch import Topic, TopicWatch
@@ -18,6 +18,7 @@ class Start(NamedTuple):
     `OFFSET_BEGINNING` where its leader cannot say yet what the first is."""
     committed: int | None = None
     epoch: int = -1
+    end: int | None = None
 
 
 def find_starts(
@@ -34,13 +35,14 @@ def find_starts(
     for found in consumer.committed([TopicPartition(*address) for address in addresses], 10):
         if found.error:
             raise KafkaException(found.error)
-        address, mark = (found.topic, found.partition), found.metadata or ""
-        is_ours = mark.startswith(topic_mark(watch.cluster_id, ""))
-        if is_ours and mark != topic_mark(watch.cluster_id, topics[found.topic].id):
+        address, topic_id = (found.topic, found.partition), topics[found.topic].id
+        if is_of_earlier_topic(found.metadata, watch.cluster_id, topic_id):
             remade.append(address)
         elif found.offset >= 0:
             epoch = -1 if found.leader_epoch is None else found.leader_epoch
-            starts[address] = Start(found.offset, found.offset, epoch)
+            # A reset erases the mark. Taken for uncommitted, the offset gets it back at once.
+            is_marked = found.metadata == topic_mark(watch.cluster_id, topic_id)
+            starts[address] = Start(found.offset, found.offset if is_marked else None, epoch)
         elif (
             definition.auto_offset_reset == "earliest"
             or found.topic not in definition.topics

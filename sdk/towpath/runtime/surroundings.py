@@ -13,7 +13,7 @@ from towpath.runtime.scheduler import Partition
 from towpath.runtime.signals import Signals
 from towpath.runtime.topic_watch import TopicWatch
 from towpath.runtime.workers import Workers
-from towpath.wire.control import ControlRecord
+from towpath.wire.control import ControlRecord, StepOut
 
 
 @dataclass
@@ -32,3 +32,11 @@ class Surroundings:
     """Given up with a handler still running. If one comes back, it waits for that handler."""
     stop_by: float = math.inf
     """When a stopping process must have left its group."""
+    backfilling: Callable[[], list[Partition]] = list
+    """The partitions that backfills have in this process. A pause waits for them too."""
+
+    @property
+    def step_out(self) -> StepOut | None:
+        """The request to stay out of the group, while one holds."""
+        request = self.desired().step_out
+        return request if request and self.clock.datetime() < request.until else None

@@ -94,6 +94,13 @@ class TopicWatch:
         answered = ((tp, future) for tp, future in futures.items() if not future.exception())
         return {(tp.topic, tp.partition): future.result().offset for tp, future in answered}
 
+    def is_member(self, group: str, client_id: str) -> bool:
+        """True also when the coordinator cannot say."""
+        future = self.admin.describe_consumer_groups([group], request_timeout=2)[group]
+        return bool(future.exception()) or any(
+            member.client_id == client_id for member in future.result().members
+        )
+
     def run(self, stopped: threading.Event) -> None:
         while not stopped.wait(_INTERVAL):
             self.admin.poll(0)

@@ -1,6 +1,6 @@
 """Records that wait, whole, for an earlier event of their key."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import NamedTuple
 
 import msgspec
@@ -41,6 +41,10 @@ class Gap(NamedTuple):
     sequence: int
 
 
+def decode(record: bytes) -> Parked:
+    return msgspec.msgpack.decode(record, type=Parked)
+
+
 async def count(session: Session, consumer: str) -> int:
     rows = await session.query("SELECT count(*) FROM towpath_parked WHERE consumer = %s", consumer)
     return int(rows[0][0])
@@ -51,9 +55,13 @@ async def holds(session: Session, consumer: str, key: str) -> bool:
     return bool((await session.query(sql, consumer, key))[0][0])
 
 
-async def park(session: Session, consumer: str, records: Iterable[tuple[str, int, Parked]]) -> None:
+async def park(
+    session: Session, consumer: str, records: Collection[tuple[str, int, Parked]]
+) -> list[Stamp]:
     """Each is a locked key, a sequence number, and the record. Of two with one number the first
-    stays, unless the second is a replay: someone is waiting to hear what becomes of that."""
+    stays, unless the second is a replay: someone is waiting to hear what becomes of that. It
+    gives the stamps of the replays that have lost their place so."""
+    rivals = [(key, sequence, parked.stamp) for key, sequence, parked in records]
     kept: dict[tuple[str, int], Parked] = {}
     for key, sequence, parked in records:
         if (key, sequence) not in kept or parked.stamp.replay is not None:
@@ -67,14 +75,16 @@ async def park(session: Session, consumer: str, records: Iterable[tuple[str, int
         for (key, sequence), parked in kept.items()
     ]
     if replays := [place for place, parked in kept.items() if parked.stamp.replay is not None]:
-        await session.query(
+        replaced = await session.query(
             """
             DELETE FROM towpath_parked USING jsonb_array_elements(%s::jsonb) r
             WHERE consumer = %s AND key = r ->> 0 AND sequence = (r ->> 1)::bigint
+            RETURNING key, sequence, record
             """,
             as_json(replays),
             consumer,
         )
+        rivals += [(key, sequence, decode(record).stamp) for key, sequence, record in replaced]
     await session.query(
         """
         INSERT INTO towpath_parked
@@ -87,6 +97,15 @@ async def park(session: Session, consumer: str, records: Iterable[tuple[str, int
         consumer,
         as_json(rows),
     )
+    return [
+        stamp
+        for key, sequence, stamp in rivals
+        if stamp.replay is not None and _item(stamp) != _item(kept[key, sequence].stamp)
+    ]
+
+
+def _item(stamp: Stamp) -> tuple[int | None, int | None]:
+    return stamp.replay, stamp.replay_item
 
 
 async def runnable(
@@ -121,7 +140,7 @@ async def runnable(
         *(most_of_a_key, consumer, as_json(list(owned)), as_json(list(other_than))),
         *(most_records, most_bytes),
     )
-    return [(row, msgspec.msgpack.decode(record, type=Parked)) for row, record in rows]
+    return [(row, decode(record)) for row, record in rows]
 
 
 async def remove(session: Session, rows: Collection[int]) -> None:

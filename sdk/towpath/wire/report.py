@@ -64,7 +64,7 @@ class Problem(Part, frozen=True, kw_only=True):
 
     kind: Text
     """`stuck`, `stopped`, `gap`, `outage`, `unwritable`, `out-of-range`, `commits`, `fetch`,
-    `retrying`, `kafka` or `revision`."""
+    `retrying`, `kafka` or `revision`; for a backfill, also `ahead`."""
     summary: Sentence
     since: Moment
     topic: Text | None = None
@@ -121,6 +121,8 @@ class BackfillState(Part, frozen=True, kw_only=True):
     """From the start of the process. A record that is delivered again counts again."""
     missing: Int64 = 0
     """Offsets of its spans that were passed, because retention had removed them."""
+    early: Int64 = 0
+    """Of those skipped, the events whose key lacks an earlier one. A backfill parks nothing."""
     partitions: list[PartitionState] = []
     """Those that it has now. `lag` is what is left of the span."""
     problems: list[Problem] = []

@@ -8,6 +8,8 @@ import textwrap
 import threading
 from pathlib import Path
 
+from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+
 from tests.support import unique, until
 from towpath import Consumer
 from towpath.definition import Definition
@@ -57,6 +59,14 @@ class Running(Instance):
 
     def events(self, kind):
         return [event for event in self.report().events if event.kind == kind]
+
+    def backfill(self):
+        """Its share of the only backfill, once it knows of one."""
+        return until(lambda: self.report().backfills, what="a backfill to be reported")[0]
+
+    def outcomes(self):
+        """The items of replays that are yet to be reported, by outcome."""
+        return {told.outcome: told.items for told in self.report().outcomes}
 
     def count(self, name, **labels):
         counters = (c for c in self.report().counters if c.name == name)
@@ -178,6 +188,23 @@ class Rig:
 
     def await_commit(self, total):
         until(lambda: self.total_committed() == total, what=f"{total} offsets to be committed")
+
+    def members(self, group=None):
+        group = group or self.group
+        return self.kafka.admin.describe_consumer_groups([group])[group].result().members
+
+    def reset(self, offset, partition=0):
+        """As an operator's tool does. Says whether the coordinator took it."""
+        entries = [TopicPartition(self.topic, partition, offset)]
+        request = [ConsumerGroupTopicPartitions(self.group, entries)]
+        answer = self.kafka.admin.alter_consumer_group_offsets(request)[self.group]
+        return not (answer.exception() or answer.result().topic_partitions[0].error)
+
+    def delete_before(self, offset, partition=0):
+        (answer,) = self.kafka.admin.delete_records(
+            [TopicPartition(self.topic, partition, offset)]
+        ).values()
+        answer.result()
 
     def dead_letters(self):
         return self.kafka.read(self.definition.dead_letter_topic)

@@ -1,18 +1,13 @@
 """Metrics, probes, logs and reports."""
 
-import threading
 import urllib.error
 import urllib.request
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import msgspec
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from controlplane.stack.ports import free_port
 from tests.support import until
 from towpath.server import Server
-from towpath.wire.report import PATH, Report
 
 SECRET = "4111-1111-1111-1111"
 SERVICE = """
@@ -39,28 +34,6 @@ def get(port, path):
 def samples(port):
     families = text_string_to_metric_families(get(port, "/metrics")[1])
     return [sample for family in families for sample in family.samples]
-
-
-@pytest.fixture
-def control_plane():
-    """Keeps the reports that it is sent, and refuses them while `refusing`."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            assert (self.path, self.headers["Authorization"]) == (PATH, "Bearer token")
-            refusing = server.refusing
-            report = msgspec.json.decode(body, type=Report)
-            (server.refused if refusing else server.reports).append(report)
-            self.send_response(503 if refusing else 204)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.reports, server.refused, server.refusing = [], [], False
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 def test_metrics_count_what_happened_under_bounded_labels(rig):

@@ -24,7 +24,7 @@ async def drain(session, keys):
     limits = {"most_of_a_key": 250, "most_records": 500, "most_bytes": 10**6}
     assert await parking.runnable(session, "c", OWNED, other_than=[], **limits)
     await parking.gaps(session, "c", OWNED)
-    await sequences.advance(session, "c", dict.fromkeys(keys, 3))
+    await sequences.advance(session, "c", dict.fromkeys(keys, 3), [])
     await inbox.release(session, "c", keys)
 
 
