@@ -36,8 +36,9 @@ _PYTHON_FRAMES = re.compile(r"(?:(?: |\[?(?:\.\.\.|…))[^\n]*+\n|\n)*+")
 _PYTHON_FRAME = re.compile(r'^  File "([^"\n]*+)", line (\d{1,9})(?:, in ([^\n]*+))?', re.MULTILINE)
 _PYTHON_HEAD = re.compile(r"([^\W\d][\w.<>]{0,254}+)(?:: ?|\n|$)")
 _PYTHON_LIBRARY = re.compile(r"[/\\](?:site|dist)-packages[/\\]|/lib/python\d|/towpath/|^<")
-_GROUP_MARGIN = re.compile(r"^ ++[|+](?: |$)", re.MULTILINE)
-_GROUP_RULE = re.compile(r"^ ++\+-[-+]*+(?: [\d.]++ -++)?\n", re.MULTILINE)
+_GROUP_MARGIN = re.compile(r"^( {2,40})[|+] ", re.MULTILINE)
+_FIRST_MEMBER = f"+-+{'-' * 16} 1 {'-' * 16}\n"
+_DEEPEST_GROUP = 10
 
 
 class Frame(NamedTuple):
@@ -100,19 +101,16 @@ def _java_causes(text: str) -> Iterable[Cause]:
 
 
 def _python_causes(text: str) -> Iterable[Cause]:
-    causes: list[Cause] = []
-    # The first rule opens a group's first member, which may be a group. A later one closes it.
-    start = 0
-    for rule in (*_GROUP_RULE.finditer(text), None):
-        section = text[start : rule.start() if rule else None]
-        if start or rule:
-            section = _GROUP_MARGIN.sub("", section)
-        links = _PYTHON_LINK.split(section)
-        causes += filter(None, map(_python_cause, reversed(links)))
-        if not rule or len(links) > 1 or "+-+" not in rule[0]:
-            break
-        start = rule.end()
-    return causes
+    for _ in range(_DEEPEST_GROUP):
+        # The root cause is printed first, and so comes last here.
+        for link in reversed(_PYTHON_LINK.split(text)):
+            head, is_group, members = link.partition(_FIRST_MEMBER)
+            if cause := _python_cause(_GROUP_MARGIN.sub("", head) if is_group else head):
+                yield cause
+        if not (margin := _GROUP_MARGIN.match(members)):
+            return
+        indent = "\n" + margin[1]
+        text = f"\n{members}".partition(f"{indent}+--")[0].replace(f"{indent}| ", "\n")
 
 
 def _python_cause(text: str) -> Cause | None:

@@ -20,6 +20,7 @@ from dlq.ingest.routing import Readers
 from dlq.models import DeadLetter
 from dlq.privacy.projection import WITHHELD, Projector
 from dlq.records import Glance, Record
+from dlq.replay.outcomes import link_failures
 
 logger = logging.getLogger(__name__)
 
@@ -50,6 +51,7 @@ def store(readers: Readers, arrivals: Iterable[Arrival]) -> None:
         signed = [(letter, _derive(consumer, projector, letter)) for letter in owned[pk]]
         assigning.place(consumer, signed)
         copy_in(_sealed(letter) for letter in owned[pk])
+        link_failures(consumer, [letter for letter in owned[pk] if _was_read(letter)])
         Consumer.objects.filter(pk=pk).update(dead_lettered_at=now)
 
 
@@ -114,6 +116,11 @@ def _withhold(consumer: Consumer, letter: DeadLetter) -> Signature:
     letter.sealed_glance = Glance.of(None, WITHHELD).sealed()
     letter.masks_version = consumer.masks_version
     return Signature("", "", WITHHELD)
+
+
+def _was_read(letter: DeadLetter) -> bool:
+    """False if reading its headers raised."""
+    return "failure" in vars(letter)
 
 
 def _sealed(letter: DeadLetter) -> DeadLetter:
