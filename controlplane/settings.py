@@ -29,8 +29,10 @@ TOWPATH_JOB_RUNNERS = {
     "reset": "consumers.reprocessing.resetting.run_job",
     "notify": "controlplane.alerts.deliveries.run_job",
     "publish": "consumers.control.run_job",
-    "replay": "dlq.replay.sending.run_job",
+    "replay": "dlq.replay.steps.run_job",
 }
+# What a dead worker costs a job, where that is not a minute.
+TOWPATH_JOB_LEASE_SECONDS = {"replay": 12}
 TOWPATH_WATCHER_DUTIES = [
     "controlplane.clusters.survey.Survey",
     "controlplane.clusters.topic_survey.TopicSurvey",

@@ -5,12 +5,11 @@ from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.urls import reverse
-from msgspec.structs import replace
 
 from consumers.models import Consumer
 from controlplane.accounts.models import User
 from dlq.formats import Failure, read_failure
-from dlq.formats.copies import unwrapped
+from dlq.formats.copies import failed_record
 from dlq.groups.counting import COUNTING
 from dlq.groups.models import FailureGroup
 from dlq.records import Glance, Record
@@ -172,9 +171,7 @@ class DeadLetter(models.Model):
     def failed_record(self) -> Record:
         """The nearest that we have to what the consumer read, without failure headers. It is what
         triage shows and a replay sends."""
-        if self.original:
-            return replace(self.original, headers=read_failure(self.original).own_headers)
-        return unwrapped(self.record, self.failure)
+        return failed_record(self.record, self.failure, self.original)
 
     @cached_property
     def glance(self) -> Glance:

@@ -27,6 +27,7 @@ KINDS = {
     "partition-held": Kind("Partition held", fires_after=30),
     "sequence-gap": Kind("Sequence gap", fires_after=60, is_urgent=False),
     "dead-letters": Kind("New dead letters", resolves_after=0, is_urgent=False),
+    "replay-halted": Kind("Replay halted", resolves_after=0),
     "drift": Kind("Drift", resolves_after=0, is_urgent=False),
     "retention-risk": Kind(
         "Retention risk",

@@ -64,10 +64,12 @@ def producer(cluster: Cluster) -> Producer:
     return _producer(os.getpid(), cluster.bootstrap_servers)
 
 
-def transactional_producer(cluster: Cluster, transactional_id: str) -> Producer:
+def transactional_producer(
+    cluster: Cluster, transactional_id: str, tuning: Mapping[str, Any]
+) -> Producer:
     _require_writes(cluster)
     settings = _settings(cluster.bootstrap_servers)
-    return Producer({**settings, **_PRODUCER, "transactional.id": transactional_id})
+    return Producer({**settings, **_PRODUCER, **tuning, "transactional.id": transactional_id})
 
 
 def reader(

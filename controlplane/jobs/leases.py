@@ -18,7 +18,7 @@ from controlplane.jobs.models import Job
 
 logger = logging.getLogger(__name__)
 
-_LEASE = timedelta(seconds=60)
+_LEASE_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 30
 
 
@@ -31,7 +31,7 @@ class Lease:
     job: Job
 
     def renew(self) -> None:
-        self.update(due_at=Now() + _LEASE)
+        self.update(due_at=Now() + _length(self.job.kind))
 
     def update(self, **fields: Any) -> None:
         if not Job.objects.filter(pk=self.job.pk, lease=self.job.lease).update(**fields):
@@ -43,17 +43,23 @@ def due() -> QuerySet[Job]:
 
 
 def take(job_id: int) -> Lease | None:
+    if not (kind := due().filter(pk=job_id).values_list("kind", flat=True).first()):
+        return None
     token = uuid.uuid4()
-    due().filter(pk=job_id).update(lease=token, due_at=Now() + _LEASE)
+    due().filter(pk=job_id).update(lease=token, due_at=Now() + _length(kind))
     job = Job.objects.filter(pk=job_id, lease=token).first()
     return Lease(job) if job else None
 
 
-def run_step(job_id: int) -> bool:
-    """Returns whether another step is due at once.
+def _length(kind: str) -> timedelta:
+    return timedelta(seconds=settings.TOWPATH_JOB_LEASE_SECONDS.get(kind, _LEASE_SECONDS))
 
-    A runner takes the lease and returns whether the job is finished. If it raises, the job says
-    why, and is tried again later.
+
+def run_step(job_id: int) -> bool | timedelta:
+    """Returns whether another step is due at once, or the wait that the runner asked for.
+
+    A runner takes the lease and returns whether the job is finished, or how long to wait before
+    its next step. If it raises, the job says why, and is tried again later.
     """
     if (lease := take(job_id)) is None:
         return False
@@ -63,7 +69,7 @@ def run_step(job_id: int) -> bool:
         return False
 
 
-def _run(lease: Lease) -> bool:
+def _run(lease: Lease) -> bool | timedelta:
     try:
         finished = import_string(settings.TOWPATH_JOB_RUNNERS[lease.job.kind])(lease)
     except LeaseLost:
@@ -73,6 +79,9 @@ def _run(lease: Lease) -> bool:
         failures, obstacle = lease.job.failures + 1, _explain(lease.job, error)
         lease.update(lease=None, due_at=Now() + wait, failures=failures, obstacle=obstacle)
         return False
+    if isinstance(finished, timedelta):
+        lease.update(lease=None, due_at=Now() + finished, failures=0, obstacle="")
+        return finished or True
     finished_at = Now() if finished else None
     lease.update(lease=None, due_at=Now(), failures=0, obstacle="", finished_at=finished_at)
     return not finished

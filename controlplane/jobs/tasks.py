@@ -1,8 +1,13 @@
+from datetime import timedelta
+
 from django.db import transaction
+from django.db.models.functions import Now
 
 from controlplane.celery import app
 from controlplane.jobs import leases
 from controlplane.jobs.models import Job
+
+_LEFT_TO_THE_SWEEP = timedelta(seconds=5)
 
 
 def enqueue(kind: str, subject_id: int) -> Job:
@@ -12,10 +17,19 @@ def enqueue(kind: str, subject_id: int) -> Job:
     return job
 
 
+def wake(job_id: int) -> None:
+    """Ends a job's wait, in the caller's transaction."""
+    Job.objects.filter(pk=job_id, lease=None).update(due_at=Now())
+    transaction.on_commit(lambda: work.delay(job_id), robust=True)
+
+
 @app.task
 def work(job_id: int) -> None:
-    if leases.run_step(job_id):
-        work.delay(job_id)
+    match leases.run_step(job_id):
+        case True:
+            work.delay(job_id)
+        case timedelta() as wait if wait < _LEFT_TO_THE_SWEEP:
+            work.apply_async([job_id], countdown=wait.total_seconds())
 
 
 @app.task

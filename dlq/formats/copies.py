@@ -5,13 +5,19 @@ from contextlib import suppress
 import msgspec
 
 from dlq.formats.catalog import KARAFKA_2_4, SHARE_GROUP, SPRING, SPRING_RETRYABLE
-from dlq.formats.reading import Failure
+from dlq.formats.reading import Failure, read_failure
 from dlq.records import Record
 from towpath.wire.headers import Headers
 
 HEADERS_LOST = "The record's headers are missing, because one has a name that is not UTF-8."
 
 _JAVA_BYTES = b"[B"
+
+
+def failed_record(copy: Record, failure: Failure, original: Record | None) -> Record:
+    if original:
+        return msgspec.structs.replace(original, headers=read_failure(original).own_headers)
+    return unwrapped(copy, failure)
 
 
 def unwrapped(copy: Record, failure: Failure) -> Record:

@@ -1,0 +1,102 @@
+"""What a replay's outcomes so far mean for it: go on, halt, or finish."""
+
+from collections import Counter
+from datetime import timedelta
+
+from django.utils import timezone
+
+from consumers.clearance import cleared_topics
+from controlplane.wording import count, span
+from dlq.models import Replay
+from dlq.replay import outcomes, pacing
+from dlq.replay.outcomes import Outcome
+from dlq.replay.transitions import halt, move
+
+State = Replay.State
+
+PATIENCE = timedelta(minutes=10)
+"""Beyond the consumer's retries. After so long with no news, what is awaited is unconfirmed."""
+
+
+def judge(replay: Replay) -> None:
+    """The last step of a `locked` transaction."""
+    unconfirmed = _give_up_waiting(replay)
+    if replay.state == State.SENDING:
+        _judge_sending(replay, unconfirmed)
+    elif replay.state in (State.SENT, State.CANCELLED) and not replay.finished_at:
+        _finish_if_known(replay)
+
+
+def _patience(replay: Replay) -> timedelta:
+    definition = replay.consumer.definition
+    if definition.is_managed:
+        return PATIENCE + timedelta(milliseconds=definition.error_handling.waits_ms)
+    return PATIENCE + timedelta(seconds=definition.retry_horizon_seconds)
+
+
+def _give_up_waiting(replay: Replay) -> int:
+    if not (outcomes.awaited(replay) and replay.stirred_at):
+        return 0
+    if timezone.now() < replay.stirred_at + _patience(replay):
+        return 0
+    sent = replay.items.filter(number__lt=replay.sent)
+    unconfirmed = outcomes.settle(replay, sent, Outcome.UNCONFIRMED)
+    outcomes.keep(replay)
+    return unconfirmed
+
+
+def _judge_sending(replay: Replay, unconfirmed: int) -> None:
+    if replay.sent >= replay.total:
+        move(replay, State.SENT, "sent")
+    elif not replay.started_at and (refusal := replay.approval.start_refusal()):
+        move(replay, State.CANCELLING, "expired", refusal)
+    elif problem := target_obstacle(replay):
+        halt(replay, problem)
+    elif replay.canary_from is not None:
+        _judge_canary(replay, replay.canary_from)
+    elif unconfirmed:
+        silence = span(_patience(replay).total_seconds())
+        halt(replay, f"Nothing was heard of {count(unconfirmed, 'sent record')} for {silence}.")
+    elif replay.strikes >= outcomes.STRIKES:
+        failed = replay.counts[Outcome.FAILED]
+        halt(replay, f"Records are failing again: {failed:,} of the {replay.sent:,} sent so far.")
+
+
+def target_obstacle(replay: Replay) -> str | None:
+    definition = replay.consumer.definition
+    own = definition.topics if replay.to_origin else [definition.replay_topic]
+    if replay.target in own and replay.target in cleared_topics(replay.consumer):
+        return None
+    return f"{replay.target} is no longer where the replays of {replay.consumer} go."
+
+
+def _judge_canary(replay: Replay, first: int) -> None:
+    """A stale, skipped or parked record proves nothing either way."""
+    end = pacing.canary_end(replay)
+    items = replay.items.filter(number__gte=first, number__lt=end)
+    found = Counter(items.values_list("outcome", flat=True))
+    of_canary = f"of the canary's {count(end - first, 'record')}"
+    if failed := found[Outcome.FAILED]:
+        halt(replay, f"{failed:,} {of_canary} failed again.")
+    elif unconfirmed := found[Outcome.UNCONFIRMED]:
+        halt(replay, f"Nothing was heard of {unconfirmed:,} {of_canary}.")
+    elif found[""] or replay.sent < end:
+        return
+    elif found.keys() & outcomes.SUCCESSES:
+        replay.canary_from, replay.strikes, replay.lag_before = None, 0, pacing.lag_of(replay)
+        replay.save(update_fields=["canary_from", "strikes", "lag_before"])
+    elif found.keys() <= set(outcomes.LEFT_OUT):
+        replay.canary_from = end
+        replay.save(update_fields=["canary_from"])
+    else:
+        fates = ", ".join(f"{n:,} {Outcome(each).label.lower()}" for each, n in found.items())
+        halt(replay, f"None {of_canary} was applied: {fates}.")
+
+
+def _finish_if_known(replay: Replay) -> None:
+    if outcomes.awaited(replay):
+        return
+    replay.finished_at = timezone.now()
+    replay.save(update_fields=["finished_at"])
+    if replay.state == State.SENT:
+        move(replay, State.FINISHED, "finished")
