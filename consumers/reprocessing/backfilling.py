@@ -1,13 +1,12 @@
 """The job that follows a backfill, which instances run, and then deletes its group."""
 
-import time
 from datetime import timedelta
 
 from django.utils import timezone
 
 from consumers.registry.models import Consumer
 from consumers.reprocessing import progress, steps
-from consumers.reprocessing.group_writes import Order, write
+from consumers.reprocessing.group_writes import Order, next_deadline, write
 from consumers.reprocessing.models import Backfill
 from consumers.reprocessing.survey import survey
 from controlplane.clusters import kafka
@@ -18,17 +17,16 @@ from towpath.wire.report import BackfillState, Report
 _TRAIL = 12
 _LAST_REPORTS = timedelta(seconds=15)
 _LEAVING = timedelta(hours=1)
-_ACT_WITHIN = 40
+_BETWEEN_LOOKS = timedelta(seconds=2)
 
 
-def run_job(lease: Lease) -> bool:
+def run_job(lease: Lease) -> bool | timedelta:
     backfill = Backfill.objects.get(pk=lease.job.subject_id)
     if not backfill.ended_at:
         _follow(lease, backfill)
     elif _clean_up(backfill):
         return True
-    steps.rest(lease, 2)
-    return False
+    return _BETWEEN_LOOKS
 
 
 def keep_counts(consumer: Consumer, report: Report) -> None:
@@ -98,8 +96,7 @@ def _clean_up(backfill: Backfill) -> bool:
     elif not steps.is_told(backfill) or progress.shares_now(backfill):
         return False
     else:
-        deadline = time.time() + _ACT_WITHIN
-        answer = write(Order(kafka.writer_settings(cluster), backfill.group, deadline))
+        answer = write(Order(kafka.writer_settings(cluster), backfill.group, next_deadline()))
         if answer.outcome in ("busy", "unknown"):
             return False
         problem = answer.detail

@@ -222,7 +222,13 @@ def _reading_again(
     consumer: Consumer, firsts: Mapping[Place, int], seconds: float
 ) -> Iterator[Note]:
     age = scope.oldest_age(consumer, firsts)
-    yield meaning.of_repeating(consumer.definition, age)
+    yield meaning.of_repeating(consumer.definition, age, _SOON + seconds)
+    if consumer.open_dead_letters:
+        yield Note(
+            "plain",
+            "It closes none of the consumer's dead letters, and a record that fails again makes "
+            "another.",
+        )
     topics = Topic.objects.filter(cluster=consumer.cluster, name__in={t for t, _ in firsts})
     kept_for = min(filter(None, (topic.retention_seconds for topic in topics)), default=None)
     if age is not None and kept_for is not None:

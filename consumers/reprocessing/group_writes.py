@@ -15,6 +15,8 @@ from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaExcep
 from confluent_kafka.admin import AdminClient
 
 _TIMEOUT = 10
+_ACT_WITHIN = 40
+"""Seconds. With a request's timeout, it must stay below a job's lease."""
 _BUSY = (KafkaError.UNKNOWN_MEMBER_ID, KafkaError.NON_EMPTY_GROUP, KafkaError.REBALANCE_IN_PROGRESS)
 _DENIED = (KafkaError.GROUP_AUTHORIZATION_FAILED, KafkaError.TOPIC_AUTHORIZATION_FAILED)
 
@@ -23,7 +25,6 @@ class Order(msgspec.Struct, frozen=True):
     settings: dict[str, Any]
     group: str
     deadline: float
-    """By this host's clock, which the caller reads before it renews its lease."""
     offsets: list[tuple[str, int, int]] | None = None
     """None deletes the group."""
 
@@ -32,6 +33,11 @@ class Answer(msgspec.Struct, frozen=True):
     outcome: Literal["done", "busy", "denied", "unknown"]
     """After `busy`, such as for a group with members, nothing has changed."""
     detail: str = ""
+
+
+def next_deadline() -> float:
+    """Take it before reading what an order rests on, and before renewing the lease."""
+    return time.time() + _ACT_WITHIN
 
 
 def write(order: Order) -> Answer:

@@ -15,11 +15,11 @@ class Note(msgspec.Struct, frozen=True):
     text: str
 
 
-def of_repeating(definition: Definition, age: float | None) -> Note:
-    """`age` is that of the oldest record, in seconds, if it is known."""
+def of_repeating(definition: Definition, age: float | None, delay: float) -> Note:
+    """`age` is the oldest record's, if it is known, and it may be read `delay` seconds from now."""
     policy = definition.idempotency
     if policy.has_inbox and policy.strategy in ("inbox", "none", None):
-        return _of_inbox(definition, age)
+        return _of_inbox(definition, age, delay)
     match policy.strategy:
         case "version":
             return Note("good", "It compares versions, so records that it has applied are stale.")
@@ -36,7 +36,7 @@ def of_repeating(definition: Definition, age: float | None) -> Note:
     return Note("bad", "It has no idempotency: every record read again repeats its effect.")
 
 
-def _of_inbox(definition: Definition, age: float | None) -> Note:
+def _of_inbox(definition: Definition, age: float | None, delay: float) -> Note:
     memory = definition.idempotency.retention_days * _DAY
     remembers = f"Its inbox remembers {span(memory)}"
     if age is None:
@@ -49,6 +49,12 @@ def _of_inbox(definition: Definition, age: float | None) -> Note:
             "bad",
             f"{remembers}, but the oldest record is {span(age)} old. "
             "Those that it has forgotten repeat their effect.",
+        )
+    if age + delay > memory:
+        return Note(
+            "warn",
+            f"{remembers}, and may forget the oldest record in {span(memory - age)}. "
+            "One that is read after that repeats its effect.",
         )
     return Note(
         "good",

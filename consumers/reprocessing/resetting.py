@@ -5,14 +5,14 @@ crash or a silence, reads the group before anything else. It asks again only whi
 consumer's instances are held out: any other group may have been reset, and read its way back.
 """
 
-import time
+from datetime import timedelta
 
 import msgspec
 from confluent_kafka import KafkaException
 from django.utils import timezone
 
 from consumers.reprocessing import services, steps
-from consumers.reprocessing.group_writes import Answer, Order, write
+from consumers.reprocessing.group_writes import Answer, Order, next_deadline, write
 from consumers.reprocessing.models import Reset
 from consumers.reprocessing.moves import Move
 from consumers.reprocessing.survey import read_group, survey
@@ -21,25 +21,22 @@ from controlplane.errors import Conflict
 from controlplane.jobs.leases import Lease
 from controlplane.wording import count, span
 
-_ACT_WITHIN = 40
-"""Seconds from reading the group to the last moment at which it may be altered: under a lease."""
 _UNCHANGED = "No offset was changed."
 
 
-def run_job(lease: Lease) -> bool:
+def run_job(lease: Lease) -> bool | timedelta:
     reset = Reset.objects.get(pk=lease.job.subject_id)
     if reset.state == "waiting":
         _begin(lease, reset)
     elif reset.state == "altering":
         _recover(lease, reset)
     if Reset.objects.filter(pk=reset.pk, ended_at=None).exists():
-        steps.rest(lease, 1 if reset.consumer.definition.is_managed else 3)
-        return False
+        return timedelta(seconds=1 if reset.consumer.definition.is_managed else 3)
     return True
 
 
 def _begin(lease: Lease, reset: Reset) -> None:
-    deadline = time.time() + _ACT_WITHIN
+    deadline = next_deadline()
     if problem := steps.unfit(reset) or _out_of_time(reset):
         return steps.end(lease, reset, "failed", f"{problem} {_UNCHANGED}")
     seen = survey(reset.consumer, reset.group, reset.topic_ids)
@@ -95,7 +92,7 @@ def _alter(reset: Reset, moves: list[Move], deadline: float) -> Answer:
 
 
 def _recover(lease: Lease, reset: Reset) -> None:
-    deadline = time.time() + _ACT_WITHIN
+    deadline = next_deadline()
     try:
         view = read_group(reset.consumer.cluster, reset.group)
     except (Conflict, KafkaException):

@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from typing import TypeVar
 
 from django.db import transaction
-from django.db.models.functions import Now
 
 from consumers.reprocessing import scope, services
 from consumers.reprocessing.models import Backfill, Plan
 from controlplane.jobs.leases import Lease
-from controlplane.jobs.tasks import work
 
 P = TypeVar("P", bound=Plan)
 
@@ -29,12 +26,6 @@ def end(lease: Lease, plan: Plan, state: str, ending: str) -> None:
     with fenced(lease, plan) as plan:
         if not plan.ended_at:
             services.end(plan, state, ending)
-
-
-def rest(lease: Lease, seconds: float) -> None:
-    """Gives the job back until then."""
-    lease.update(lease=None, due_at=Now() + timedelta(seconds=seconds), failures=0, obstacle="")
-    work.apply_async((lease.job.pk,), countdown=seconds)
 
 
 def unfit(plan: Plan) -> str | None:

@@ -40,6 +40,7 @@ def test_a_move_back_to_the_earliest_offset_follows_retention_and_no_other_does(
         ({}, 1, "bad", "no idempotency"),
         ({"strategy": "inbox"}, 34 * DAY, "good", "only missing effects"),
         ({"strategy": "inbox"}, 36 * DAY, "bad", "has forgotten"),
+        ({"strategy": "inbox"}, 35 * DAY - 60, "warn", "may forget the oldest record in 1 min"),
         ({"strategy": "inbox"}, None, "warn", "unknown"),
         ({"processedMessageTable": True}, 1, "good", "remembers 35 days"),
         ({"strategy": "version"}, 99 * DAY, "good", "stale"),
@@ -54,6 +55,6 @@ def test_a_preview_says_what_repeating_means(idempotency, age, tone, words):
         "effect": "database",
         "idempotency": idempotency,
     }
-    note = of_repeating(Definition.model_validate(data), age)
+    note = of_repeating(Definition.model_validate(data), age, 3600)
     assert note.tone == tone
     assert words in note.text
