@@ -24,7 +24,7 @@ def _trigger(name: str, operation: pgtrigger.Operation, **tables: str) -> pgtrig
         level=pgtrigger.Statement,
         when=pgtrigger.After,
         operation=operation,
-        referencing=pgtrigger.Referencing(**tables),
+        referencing=pgtrigger.Referencing(**tables),  # type: ignore[no-untyped-call]
         declare=[("emptied", "bigint[]")],
         func="\n".join(lines).format(changes=changes),
     )

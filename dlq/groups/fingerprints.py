@@ -23,7 +23,7 @@ _NAMING = re.compile(
 )
 _QUOTED = re.compile(r"""(?<!\w)b?(?:'.*?'(?!\w)|"(?:\\.|[^"\\])*+"|`[^`]*+`|“[^”]*+”)""")
 _DATA = re.compile(
-    r"""\{.*\} | \{.* | \[[^\[\]]*+\]             # a dumped object or list, or a mask
+    r"""\{.*\} | \{.* | \[[^\[\]]*+\]             # dumps, from first brace to last, and masks
     | (?:(?<==)|(?<=contains\ )) \([^\n]*\)       # a row, as PostgreSQL quotes it
     | (?<==) (?:[^,;)\]=]++(?=[,;)\]]) | [^\s,;)\]]++)  # what follows `name=`
     """,
@@ -32,7 +32,8 @@ _DATA = re.compile(
 _WORD = re.compile(r"""[^\s,;()\[\]'"=]++""")
 _VARIES = re.compile(
     r"""[\d@*] | ://                              # numbers, ids, addresses and object hashes
-    | ^[a-fA-F]{6,}$ | ^[a-z]{2,6}_(?=[a-z]*[A-Z])[A-Za-z]{10,}$  # ids that drew no digit
+    | (?<![A-Za-z])[a-fA-F]{6,}+(?![A-Za-z])      # ids that drew no digit
+    | ^[a-z]{2,6}_(?=[a-z]*[A-Z])[A-Za-z]{10,}$
     | ^(?:(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?
         |Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?
         |(?:Sept?|Nov|Dec)(?:ember)?|Oct(?:ober)?|[AP]M|UTC|GMT|[A-Z]{1,2}[SD]T|[CEW]ET)$

@@ -4,11 +4,9 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 
-from confluent_kafka import TopicPartition
-from confluent_kafka.admin import OffsetSpec
 from django.db import Error, connection
 
-from controlplane.clusters import kafka
+from controlplane.clusters import kafka, offsets
 from controlplane.clusters.models import Cluster
 from controlplane.watcher import Duty
 from dlq.ingest import cursors
@@ -96,18 +94,14 @@ class Ingest(Duty):
         return all(present.get(name) == self._sources[name].topic for name in names)
 
     def _bring_within(self, source: Source, partitions: list[int]) -> None:
-        offsets, admin = cursors.offsets(source), kafka.admin(self.cluster)
-        places = [TopicPartition(source.name, partition) for partition in partitions]
-        starts, ends = (
-            kafka.answered(
-                admin.list_offsets(dict.fromkeys(places, bound), request_timeout=kafka.TIMEOUT)
-            )
-            for bound in (OffsetSpec.earliest(), OffsetSpec.latest())
-        )
+        stood_at, admin = cursors.offsets(source), kafka.admin(self.cluster)
+        places = [(source.name, partition) for partition in partitions]
+        starts = offsets.starts(admin, places)
+        ends = offsets.ends(admin, places, "read_uncommitted")
         if self._are_the_same([source.name]):
             for place in starts.keys() & ends.keys():
-                bounds = starts[place].offset, ends[place].offset
-                cursors.bring_within(source, place.partition, offsets[place.partition], *bounds)
+                _, number = place
+                cursors.bring_within(source, number, stood_at[number], starts[place], ends[place])
 
 
 def _limit_silence(limit: str | None) -> None:

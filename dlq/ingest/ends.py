@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from confluent_kafka import TopicPartition
-from confluent_kafka.admin import OffsetSpec
+from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 from django.db import transaction
 from django.utils import timezone
 
@@ -62,7 +62,8 @@ class Ends:
     def _ask(self, places: dict[TopicPartition, Place]) -> None:
         if not places:
             return
-        now, latest = timezone.now(), dict.fromkeys(places, OffsetSpec.latest())
+        spec: OffsetSpec = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        now, latest = timezone.now(), dict.fromkeys(places, spec)
         answers = kafka.admin(self._cluster).list_offsets(latest, request_timeout=kafka.TIMEOUT)
         self._goals |= {places[partition]: _Goal(now, end) for partition, end in answers.items()}
 

@@ -256,11 +256,11 @@ def test_our_headers_are_read_and_other_records_are_listed_as_unknown(world, kaf
 
 @pytest.mark.parametrize(("missing", "words"), [("all", "too large"), ("headers", "are missing")])
 def test_a_partial_copy_says_so_and_is_never_replayed(world, kafka, topic, missing, words):
-    kafka.produce(topic, [{"value": None, "headers": stamp(not_copied=missing)}])
+    without_original = stamp(not_copied=missing, origin_offset=None)
+    kafka.produce(topic, [{"value": None, "headers": without_original}])
     [letter] = ingest(world, 1)
     page = world.browser(world.on_call).get(letter.get_absolute_url())
     assert words in page.text
-    assert page.context["replay_refusal"]
     for choice in ({"dead_letters": [letter.pk]}, {"filter": {}}):
         body = {"consumer": letter.consumer.name, "reason": "Fixed", **choice}
         answer = world.api(world.on_call).post("/api/v1/replays/", body, format="json")

@@ -17,7 +17,6 @@ VARYING = st.one_of(
     st.integers(2**28, 2**32 - 1).map(lambda number: f"com.shop.Order@{number:x}"),
     st.integers(2**28, 2**32 - 1).map(lambda number: f"{number:x}"),
     st.text(st.characters(categories=["L", "Zs"])).map(lambda text: f"'{text}'"),
-    st.dictionaries(st.text(max_size=5), st.integers(), max_size=3).map(str),
     st.sampled_from([MASK, f"order-{MASK}", "cus_NffrFeUfNVxHib", "https://shop.test/a/b"]),
 )
 
@@ -36,6 +35,8 @@ def test_what_varies_leaves_a_gap(one, other):
         ("'Order' object has no attribute 'total'", "'Order' object has no attribute 'total'"),
         ('null in column "total"\n Failing row contains (Ann, (x)).', None),
         ("Bad User(id=4, name=Ann Lee) state=gone", "Bad User(id=*, name=*) state=*"),
+        ("Quote q-fbeadcfa expired", "Quote * expired"),
+        ('Cannot map {"a": {"b": "}"}, "c": "Ann"} to Order', "Cannot map * to Order"),
         ("Unknown ids 1, 2, 3", "Unknown ids *"),
     ],
 )
