@@ -15,6 +15,9 @@ SECRET_KEY: str = env.str("TOWPATH_SECRET_KEY")
 TOWPATH_URL: str = env.str("TOWPATH_URL", "http://localhost:8000").rstrip("/")
 TOWPATH_DEMO: bool = env.bool("TOWPATH_DEMO", False)
 TOWPATH_HEARTBEAT_URL: str = env.str("TOWPATH_HEARTBEAT_URL", "")
+TOWPATH_PROXIES: int = env.int("TOWPATH_PROXIES", 0)
+TOWPATH_AUDIT_HEADS: list[str] = env.list("TOWPATH_AUDIT_HEADS", default=[])
+TOWPATH_AUDIT_STREAMS: list[str] = env.list("TOWPATH_AUDIT_STREAMS", default=[])
 
 # How the lower layers reach the higher ones without importing them.
 TOWPATH_APPROVAL_SUBJECTS = {
@@ -26,6 +29,7 @@ TOWPATH_APPROVAL_SUBJECTS = {
 TOWPATH_JOB_RUNNERS = {
     "action": "dlq.actions.running.run_job",
     "backfill": "consumers.reprocessing.backfilling.run_job",
+    "replay-holding": "dlq.replay.holding.run_job",
     "reset": "consumers.reprocessing.resetting.run_job",
     "notify": "controlplane.alerts.deliveries.run_job",
     "publish": "consumers.control.run_job",
@@ -111,6 +115,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "controlplane.probes.answer_probes",
+    "controlplane.requests.identify",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -258,6 +263,7 @@ CELERY_BEAT_SCHEDULE = {
         "schedule": 15,
         "options": {"expires": 15},
     },
+    "newcomers": {"task": "dlq.tasks.ask_newcomers", "schedule": 10, "options": {"expires": 10}},
     "purge": {"task": "dlq.tasks.purge", "schedule": 60, "options": {"expires": 60}},
     "prune": {"task": "consumers.tasks.prune", "schedule": 600, "options": {"expires": 600}},
 }
