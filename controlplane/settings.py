@@ -192,6 +192,7 @@ TEMPLATES = [
                 "controlplane.components",
                 "django.contrib.humanize.templatetags.humanize",
                 "django.templatetags.static",
+                "dlq.replay.tags",
                 "template_partials.templatetags.partials",
             ],
             "context_processors": [

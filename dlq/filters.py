@@ -1,5 +1,6 @@
 """What chooses dead letters: one filter for page, API, export and bulk action."""
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,7 @@ import django_filters
 from django import forms
 from django.core.exceptions import ValidationError
 from django.core.validators import EMPTY_VALUES
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.http import QueryDict
 
 from consumers.models import Consumer
@@ -18,7 +19,8 @@ from controlplane.accounts.models import User
 from controlplane.forms import MomentInput
 from dlq.formats.catalog import FORMATS
 from dlq.groups import counts
-from dlq.models import DeadLetter, FailureGroup, Replay
+from dlq.groups.assigning import OVERFLOW
+from dlq.models import DeadLetter, FailureGroup, Replay, ReplayItem
 from dlq.privacy import search
 from dlq.privacy.staleness import current
 
@@ -34,6 +36,7 @@ REPLAYS = Replay.objects.select_related(
 ME, NOBODY = "@me", "@nobody"
 OF_THE_PAGE = ("by", "sort", "cursor", "limit")
 """These say how a list is shown, not what is in it."""
+_TICKED_GROUP = re.compile(r"group-([0-9]{1,18})")
 
 
 class IdFilter(django_filters.NumberFilter):  # type: ignore[misc]
@@ -158,8 +161,11 @@ class DeadLetterFilter(django_filters.FilterSet):  # type: ignore[misc]
         return find(self.actor, rows, value)
 
     def failed_with(self, rows: Letters, _: str, name: str) -> Letters:
-        """A group has its dead letters' exception, and there are few groups."""
-        return rows.filter(group__in=_ids(FailureGroup.objects.filter(error_class__icontains=name)))
+        """There are few groups, and all but the overflow have their dead letters' exception."""
+        named = Q(error_class__icontains=name)
+        alike = _ids(FailureGroup.objects.filter(named))
+        mixed = _ids(FailureGroup.objects.filter(fingerprint=OVERFLOW.fingerprint()))
+        return rows.filter(Q(group__in=alike) | Q(named, group__in=mixed))
 
     def with_key_of(self, rows: Letters, _: str, pk: int) -> Letters:
         """Names a key without spelling it, so it serves for a masked, long or binary one."""
@@ -191,9 +197,18 @@ def chosen(actor: User, query: QueryDict) -> Letters:
     if repeated := [name for name, values in criteria.lists() if len(set(values)) > 1]:
         raise ValidationError(f"A filter takes one value: {', '.join(repeated)}.")
     letters = _matching(actor, criteria, DEAD_LETTERS)
+    if groups := ticked_groups(query):
+        return letters.filter(group__in=groups)
     if picks:
         letters = _matching(actor, {"ids": ",".join(picks)}, letters)
     return letters.none() if (is_ticked or picks) and not any(picks) else letters
+
+
+def ticked_groups(query: QueryDict) -> list[int]:
+    """None, unless all the ticks are on failure groups."""
+    picks = set(query.getlist("pick"))
+    groups = sorted(int(found[1]) for pick in picks if (found := _TICKED_GROUP.fullmatch(pick)))
+    return groups if len(groups) == len(picks) else []
 
 
 def _matching(actor: User, criteria: Any, letters: Letters) -> Letters:
@@ -224,4 +239,13 @@ class ReplayFilter(OfConsumerFilter):
 class ReplayItemFilter(django_filters.FilterSet):  # type: ignore[misc]
     replay = IdFilter("replay_id")
     dead_letter = IdFilter("dead_letter_id")
-    outcome = django_filters.CharFilter()
+    outcome = django_filters.ChoiceFilter(
+        choices=[*ReplayItem.Outcome.choices, ("sent", "Sent"), ("not-sent", "Not sent")],
+        method="with_fate",
+    )
+
+    def with_fate(self, items: QuerySet[ReplayItem], _: str, fate: str) -> QuerySet[ReplayItem]:
+        if fate in ReplayItem.Outcome.values:
+            return items.filter(outcome=fate)
+        is_sent = Q(number__lt=F("replay__sent"))
+        return items.filter(is_sent if fate == "sent" else ~is_sent, outcome="")

@@ -14,3 +14,4 @@ from dlq.privacy.grants.models import Grant as Grant
 from dlq.privacy.models import KnownSchema as KnownSchema
 from dlq.replay.models import Replay as Replay
 from dlq.replay.models import ReplayItem as ReplayItem
+from dlq.replay.repairs.models import Repair as Repair

@@ -11,8 +11,8 @@ from dlq.privacy import views as privacy
 from dlq.privacy.grants import views as grants
 from dlq.privacy.grants.api import Grants
 from dlq.purging.api import Purges
-from dlq.replay import views as replays
 from dlq.replay.api import ReplayItems, Replays
+from dlq.replay.repairs.api import Repairs
 
 api = {
     "dead-letters": DeadLetters,
@@ -23,11 +23,13 @@ api = {
     "grants": Grants,
     "replays": Replays,
     "replay-items": ReplayItems,
+    "repairs": Repairs,
     "blocking-records": BlockingRecords,
 }
 
 urlpatterns = [
     path("", include("dlq.actions.urls")),
+    path("", include("dlq.replay.urls")),
     path("dead-letters/", views.dead_letters, name="dead-letters"),
     path("dead-letters/<int:pk>/", views.dead_letter, name="dead-letter"),
     path("dead-letters/groups/<int:pk>/", failure_group, name="failure-group"),
@@ -40,7 +42,4 @@ urlpatterns = [
     path("dead-letters/<int:pk>/download/", privacy.download, name="dead-letter-download"),
     path("consumers/<name>/privacy/", grants.grants, name="grants"),
     path("grants/<int:pk>/revoke/", grants.revoke, name="revoke-grant"),
-    path("replays/", replays.replays, name="replays"),
-    path("replays/ask/", replays.ask, name="ask-replay"),
-    path("replays/<int:pk>/", replays.replay, name="replay"),
 ]

@@ -15,14 +15,15 @@ from dlq.desk import Deed, Desk, deeds
 from dlq.filters import DEAD_LETTERS
 from dlq.formats.catalog import FORMATS, UNKNOWN
 from dlq.lists import rows_of
-from dlq.models import DeadLetter, FailureGroup, ReplayItem
+from dlq.models import DeadLetter, FailureGroup
 from dlq.privacy import revealing, search
 from dlq.privacy.content import content_of
+from dlq.replay import history
+from dlq.replay.repairs import services as repairs
 
 State = DeadLetter.State
 
 _RELATED_SHOWN = 5
-_REPLAYS_SHOWN = 50
 _ONLY_IF_OPEN = ("Replay", "Discard")
 
 
@@ -67,6 +68,16 @@ def _deeds(actor: User, letter: DeadLetter) -> list[Deed]:
         deed._replace(url=f"{deed.url}?{query}", refusal=deed.refusal or obstacles.get(deed.label))
         for deed in deeds(actor, letter.consumer, letter.state)
     ]
+    is_repaired = hasattr(letter, "repair")
+    if is_repaired or letter.consumer.definition.replay.allow_repair:
+        # A repair that no longer applies can still be seen and removed.
+        label, url = (
+            "See the repair" if is_repaired else "Repair",
+            reverse("repair", args=[letter.pk]),
+        )
+        acting.append(
+            Deed(label, url, "p", None if is_repaired else repairs.refusal(actor, letter))
+        )
     refusal = revealing.refusal(actor, letter)
     return [
         *acting,
@@ -76,15 +87,12 @@ def _deeds(actor: User, letter: DeadLetter) -> list[Deed]:
 
 
 def _replays(letter: DeadLetter) -> dict[str, Any]:
-    """A replayed record that fails again is a new dead letter with the same origin."""
     others: list[DeadLetter] = []
     if letter.origin_offset is not None:
         place = ("consumer_id", "origin_topic", "origin_partition", "origin_offset")
         same = DeadLetter.objects.filter(**{column: getattr(letter, column) for column in place})
         others = _newest(same.exclude(pk=letter.pk))
-    items = ReplayItem.objects.filter(dead_letter__in=[letter, *others])
-    newest = items.select_related("replay__approval__requested_by").order_by("-pk")
-    return {"same_origin": others, "items": list(newest[:_REPLAYS_SHOWN])}
+    return {"same_origin": others, "items": history.items_of(letter)}
 
 
 def _newest(letters: QuerySet[DeadLetter]) -> list[DeadLetter]:

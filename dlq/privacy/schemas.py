@@ -22,9 +22,12 @@ class Schemas:
         """Also if the registry has said that there is none."""
         return schema_id in self._rows
 
+    def reader(self, schema_id: str) -> tuple[Schema, Registry] | None:
+        return _reader(self._rows[schema_id]) if self.knows(schema_id) else None
+
     def read(self, schema_id: str, value: bytes, header: bytes | None) -> tuple[str, Any]:
         """The schema's format, and the payload. Raises `Reject` if it does not fit."""
-        if not (reader := _reader(self._rows[schema_id])):
+        if not (reader := self.reader(schema_id)):
             raise Undecodable(f"The Schema Registry has no schema {schema_id}.")
         schema, registry = reader
         decoded = registry.read(value, header)

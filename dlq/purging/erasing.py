@@ -4,7 +4,7 @@ from django.db.models import Case, F, Value, When
 from django.utils import timezone
 
 from consumers.models import Consumer
-from dlq.models import Action, ActionBatch, DeadLetter
+from dlq.models import Action, ActionBatch, DeadLetter, Repair, ReplayItem
 
 Source = DeadLetter.Source
 
@@ -25,7 +25,12 @@ def erase(consumer: Consumer, ids: list[int], *, on_request: bool = False) -> No
         awaited_schema="",
         source=Case(When(source=Source.WANTED, then=Value(Source.GONE)), default=F("source")),
     )
+    Repair.objects.filter(dead_letter__in=ids).delete()
+    repaired = ReplayItem.objects.filter(dead_letter__in=ids).exclude(sealed_repair=None)
+    repaired.update(sealed_repair=None)
     _erase_notes(consumer, ids, on_request)
+    groups = DeadLetter.objects.filter(pk__in=ids).values("group")
+    Action.objects.filter(group__in=groups, group__kept=0).update(sealed_note=None)
 
 
 def _erase_notes(consumer: Consumer, ids: list[int], on_request: bool) -> None:

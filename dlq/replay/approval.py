@@ -1,11 +1,9 @@
 from consumers import timeline
 from controlplane.approvals.models import Approval
 from controlplane.approvals.subjects import Subject
-from controlplane.jobs.tasks import enqueue
 from controlplane.wording import count
-from dlq import states
-from dlq.models import DeadLetter, Replay
-from dlq.replay import plans
+from dlq.models import Replay
+from dlq.replay import freezing, holding, plans, receivers, running, targets
 
 
 class ReplaySubject(Subject):
@@ -21,23 +19,37 @@ class ReplaySubject(Subject):
         self.row.consumer.locked()
 
     def digest(self) -> str:
-        ids = self.row.items.order_by("number").values_list("dead_letter_id", flat=True)
-        return plans.plan_digest(self.row.consumer, self.row.target, list(ids))
+        return freezing.digest(self.row)
 
     def obstacle(self) -> str | None:
-        return plans.obstacle(self.row.consumer)
+        replay, consumer = self.row, self.row.consumer
+        if problem := targets.refusal(consumer, plans.target_of(replay)):
+            return problem
+        if plans.facts_of(replay).repaired and not consumer.definition.replay.allow_repair:
+            return f"It holds repairs, which {consumer} no longer allows."
+        if replay.held < replay.total:
+            return f"Its dead letters are being set aside: {replay.held:,} of {replay.total:,}."
+        return self._newcomer()
+
+    def allows_break_glass(self) -> str | None:
+        if plans.facts_of(self.row).repaired:
+            return "A repaired payload always needs a second person."
+        return None
 
     def on_approved(self) -> None:
         replay = self.row
-        replay.state, replay.job = Replay.State.SENDING, enqueue("replay", replay.pk)
-        replay.save()
+        running.start(replay)
         records = count(replay.total, "record")
         summary = f"{replay.approval.decided_by} approved {replay}, of {records}."
         timeline.note(replay.consumer, "replay", summary)
 
     def on_declined(self) -> None:
-        replay, state = self.row, DeadLetter.State
-        replay.state = Replay.State.DECLINED
-        replay.save()
-        replay.items.update(is_live=False)
-        states.move(replay.consumer, plans.letters_of(replay), state.IN_REPLAY, state.OPEN)
+        holding.release(self.row)
+
+    def _newcomer(self) -> str | None:
+        approval = self.row.approval
+        for receiver in receivers.unasked(approval, plans.receivers_of(self.row)):
+            if approval.consents.filter(team=receiver.team).exclude(decided_at=None).exists():
+                return f"{receiver.sentence} The agreement did not cover that. Ask again."
+            return f"{receiver.sentence} {receiver.team or 'An admin'} is about to be asked."
+        return None

@@ -9,6 +9,7 @@ from consumers.models import Consumer
 from controlplane.approvals.models import Approval
 from controlplane.jobs.models import Job
 from dlq.letters import DeadLetter
+from dlq.replay import guards
 
 
 class Replay(models.Model):
@@ -41,6 +42,10 @@ class Replay(models.Model):
     """Records a second, at most. Null for no limit."""
     canary = models.PositiveIntegerField(default=10)
     """How many records must prove the consumer before the rest is sent."""
+    facts = models.JSONField(default=dict)
+    """For its preview: see `drafts.Facts`."""
+    held = models.IntegerField(default=0)
+    """The dead letters of the items below it have been set aside: see `holding`."""
 
     state = models.CharField(max_length=20, choices=State, default=State.PENDING)
     why = models.TextField(blank=True)
@@ -82,7 +87,7 @@ class Replay(models.Model):
                 name="plan_is_frozen",
                 fields=[
                     *("consumer", "approval", "key", "target", "to_origin"),
-                    *("total", "rate", "canary"),
+                    *("total", "rate", "canary", "facts"),
                 ],
             )
         ]
@@ -152,15 +157,23 @@ class ReplayItem(models.Model):
                 name="items_within_horizon",
             ),
             models.Index(
+                fields=["replay"], condition=Q(sealed_repair__isnull=False), name="items_repaired"
+            ),
+            models.Index(
                 fields=["failed_as"], condition=Q(failed_as__isnull=False), name="items_by_failure"
             ),
         ]
         triggers = [
-            pgtrigger.ReadOnly(name="item_is_frozen", fields=["replay", "number", "dead_letter"])
+            pgtrigger.ReadOnly(name="item_is_frozen", fields=["replay", "number", "dead_letter"]),
+            *guards.ITEM,
         ]
 
     def __str__(self) -> str:
         return f"item {self.number} of replay {self.replay_id}"
+
+    @property
+    def is_repaired(self) -> bool:
+        return self.sealed_repair is not None
 
     @property
     def fate(self) -> str:

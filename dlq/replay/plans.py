@@ -1,58 +1,30 @@
-"""Freezes a choice of dead letters into a plan."""
+"""Freezes a choice of dead letters into a plan, and asks for its approval."""
 
-from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
 
+import msgspec
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import QuerySet
 
-from consumers.clearance import cleared_topics
 from consumers.models import Consumer
 from controlplane.accounts.models import User
 from controlplane.accounts.policy import Permission
 from controlplane.approvals import services as approvals
 from controlplane.audit import chain
-from controlplane.digests import digest_of
 from controlplane.errors import Conflict
 from controlplane.wording import count
-from dlq import access, states
-from dlq.filters import DeadLetterFilter
-from dlq.models import DeadLetter, Replay, ReplayItem
+from dlq import access
+from dlq.models import Replay
+from dlq.replay import drafts, freezing, holding, receivers, targets
+from dlq.replay.drafts import Draft, Facts, Letters
+from dlq.replay.targets import Target
 
-MAX_RECORDS = 100_000
-
-
-def obstacle(consumer: Consumer) -> str | None:
-    if consumer.retired_at:
-        return f"{consumer} is retired, so nothing would read a replay."
-    if consumer.approved and consumer.definition.replay_topic in cleared_topics(consumer):
-        return None
-    return "Only an approved, managed consumer can take a replay."
+DEFAULT_RATE, MAX_RATE = 100, 1_000_000
+DEFAULT_CANARY, MAX_CANARY = 10, 1000
 
 
 def refusal(actor: User, consumer: Consumer) -> str | None:
-    return obstacle(consumer) or access.refusal(actor, Permission.OPERATE, consumer)
-
-
-def matching(actor: User, consumer: Consumer, criteria: Mapping[str, Any]) -> QuerySet[DeadLetter]:
-    """The consumer's dead letters that meet the criteria, which are the list's filters."""
-    if unknown := criteria.keys() - DeadLetterFilter.base_filters.keys():
-        raise ValidationError({"filter": f"There is no filter {', '.join(sorted(unknown))}."})
-    chosen = DeadLetterFilter(criteria, DeadLetter.objects.filter(consumer=consumer), actor=actor)
-    if not chosen.is_valid():
-        raise ValidationError({"filter": [f"{k}: {v[0]}" for k, v in chosen.errors.items()]})
-    letters: QuerySet[DeadLetter] = chosen.qs
-    return letters
-
-
-def replayable(letters: QuerySet[DeadLetter]) -> QuerySet[DeadLetter]:
-    return letters.filter(state=DeadLetter.State.OPEN, is_whole=True)
-
-
-def plan_digest(consumer: Consumer, target: str, ids: list[int]) -> str:
-    """Ids stand for content, since the database refuses to change a dead letter's bytes."""
-    return digest_of([consumer.cluster.name, consumer.name, target, ids])
+    return targets.obstacle(consumer) or access.refusal(actor, Permission.OPERATE, consumer)
 
 
 @transaction.atomic
@@ -60,57 +32,107 @@ def ask(
     *,
     actor: User,
     consumer: Consumer,
+    letters: Letters,
     reason: str,
-    letters: QuerySet[DeadLetter],
+    rate: int | None = DEFAULT_RATE,
+    canary: int = DEFAULT_CANARY,
+    target: str = "",
     expected: int | None = None,
+    up_to: int | None = None,
 ) -> Replay:
-    """Plans those of `letters` that can be replayed. `expected` is how many the actor means."""
+    """Plans those of `letters` that can be replayed. `expected` and `up_to` hold it to what a
+    preview showed. A `rate` of None is no limit."""
     consumer = consumer.locked()
     access.require(actor, Permission.OPERATE, consumer)
-    if problem := obstacle(consumer):
-        raise Conflict(problem)
-    ids = _choose(letters.filter(consumer=consumer), expected)
-    target = consumer.definition.replay_topic or ""
-    approval = approvals.request(
+    _check_terms(reason, rate, canary)
+    draft = draft_for(consumer, letters, target, up_to)
+    _check_scope(draft, expected)
+    facts = draft.facts
+    replay = Replay(
+        consumer=consumer,
+        target=draft.target.topic,
+        to_origin=draft.target.to_origin,
+        total=facts.total,
+        rate=rate,
+        canary=min(canary, facts.total),
+        facts=msgspec.to_builtins(facts),
+    )
+    repairers = {pk for repair in draft.repairs.only("authors") for pk in repair.authors}
+    if freezing.freeze(replay, draft.letters) != facts.total:
+        raise Conflict("The choice changed while it was being frozen. Try again.")
+    replay.approval = approval = approvals.request(
         kind="replay",
-        title=f"Replay of {count(len(ids), 'dead letter')} to {consumer}",
-        digest=plan_digest(consumer, target, ids),
+        title=f"Replay of {count(facts.total, 'dead letter')} to {consumer}",
+        digest=freezing.digest(replay),
         cluster=consumer.cluster,
         consumer=consumer.name,
         team=consumer.team,
         requested_by=actor,
         reason=reason,
     )
-    replay = Replay.objects.create(
-        consumer=consumer, approval=approval, target=target, total=len(ids)
-    )
-    items = (ReplayItem(replay=replay, number=n, dead_letter_id=pk) for n, pk in enumerate(ids))
-    ReplayItem.objects.bulk_create(items, batch_size=5000)
-    states.move(consumer, letters_of(replay), DeadLetter.State.OPEN, DeadLetter.State.IN_REPLAY)
-    details = {"records": len(ids), "target": target, "digest": approval.digest}
+    replay.save(force_insert=True)
+    if repairers:
+        approvals.name_coauthors(approval, User.objects.filter(pk__in=repairers))
+    receivers.ask_consents(approval, receivers_of(replay))
+    holding.hold(replay)
+    details = {
+        "records": facts.total,
+        "repaired": facts.repaired,
+        "target": replay.target,
+        "rate": rate,
+        "canary": replay.canary,
+        "digest": approval.digest,
+    }
     chain.append(
         actor, "replay.asked", replay, consumer=consumer.name, reason=reason, details=details
     )
     return replay
 
 
-def letters_of(replay: Replay) -> QuerySet[DeadLetter]:
-    return DeadLetter.objects.filter(replay_items__replay=replay)
+def draft_for(
+    consumer: Consumer, letters: Letters, target: str = "", up_to: int | None = None
+) -> Draft:
+    if problem := targets.obstacle(consumer):
+        raise Conflict(problem)
+    return drafts.draft(consumer, letters, target, up_to)
 
 
-def _choose(letters: QuerySet[DeadLetter], expected: int | None) -> list[int]:
-    # The origin's order is a key's order, also for a record that has failed more than once.
-    ordered = replayable(letters).order_by(
-        "origin_topic", "origin_partition", "origin_offset", "pk"
-    )
-    ids = list(ordered.values_list("pk", flat=True)[: MAX_RECORDS + 1])
-    if len(ids) > MAX_RECORDS:
-        raise Conflict(f"A replay holds up to {MAX_RECORDS:,} records. Narrow the choice.")
-    if expected is not None and len(ids) != expected:
+def facts_of(replay: Replay) -> Facts:
+    return msgspec.convert(replay.facts, Facts)
+
+
+def target_of(replay: Replay) -> Target:
+    return Target(replay.target, replay.to_origin)
+
+
+def receivers_of(replay: Replay) -> list[receivers.Receiver]:
+    return receivers.receivers(replay.consumer, target_of(replay), facts_of(replay).age)
+
+
+def ask_newcomers() -> None:
+    """A group may begin to read the target while a plan waits."""
+    for replay in Replay.objects.filter(state=Replay.State.PENDING):
+        if receivers.unasked(replay.approval, receivers_of(replay)):
+            with suppress(Conflict), transaction.atomic():
+                approval, _ = approvals.lock_pending(replay.approval)
+                receivers.ask_consents(approval, receivers_of(replay))
+
+
+def _check_terms(reason: str, rate: int | None, canary: int) -> None:
+    if not reason.strip():
+        raise ValidationError({"reason": "Say what was wrong, and why it will work now."})
+    if rate is not None and not 1 <= rate <= MAX_RATE:
+        raise ValidationError({"rate": f"Give from 1 to {MAX_RATE:,} records a second."})
+    if not 1 <= canary <= MAX_CANARY:
+        raise ValidationError({"canary": f"A canary has from 1 to {MAX_CANARY:,} records."})
+
+
+def _check_scope(draft: Draft, expected: int | None) -> None:
+    facts = draft.facts
+    if draft.obstacle:
+        raise Conflict(draft.obstacle)
+    if expected not in (None, facts.total):
+        said = f"{count(facts.total, 'dead letter')} can be replayed now, not {expected:,}."
         raise Conflict(
-            f"{len(ids):,} of the {expected:,} chosen can be replayed now. Each must be this "
-            "consumer's, open, whole, and in no other replay."
+            " ".join([said, *(f"{n:,} left out: {w}" for w, n in facts.left_out.items())])
         )
-    if not ids:
-        raise Conflict("No dead letter that is open and whole matches.")
-    return ids

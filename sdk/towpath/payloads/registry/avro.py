@@ -34,14 +34,19 @@ _PRIMITIVES: dict[str, Step] = {
 }
 
 
-def reader(schema: Schema) -> Callable[[bytes], Decoded]:
+def parsed(schema: Schema) -> tuple[Any, dict[str, Any]]:
+    """Its root, and the types that it may name."""
     named: dict[str, Any] = {}
     for text in schema.references.values():
         parse_schema(json.loads(text), named, _ignore_default_error=True)
-    root = parse_schema(json.loads(schema.text), named, _ignore_default_error=True)
+    return parse_schema(json.loads(schema.text), named, _ignore_default_error=True), named
+
+
+def reader(schema: Schema) -> Callable[[bytes], Decoded]:
+    root, named = parsed(schema)
     if root in ("bytes", {"type": "bytes"}):  # The serializers write these with no length.
         return lambda payload: Decoded(None, payload, payload)
-    compiler = _Compiler(named)
+    compiler = Compiler(named)
     is_union = isinstance(root, list)
     branches: list[Any] = root if isinstance(root, list) else [root]
     choices = [(compiler.name(branch), compiler.step(branch)) for branch in branches]
@@ -57,7 +62,7 @@ def reader(schema: Schema) -> Callable[[bytes], Decoded]:
     return read
 
 
-class _Compiler:
+class Compiler:
     def __init__(self, named: dict[str, Any]) -> None:
         self._named = named
         self._steps = dict(_PRIMITIVES)
