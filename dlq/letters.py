@@ -36,7 +36,7 @@ class DeadLetter(models.Model):
         GONE = "gone"
         """Its offset is empty, or holds another record."""
         REFUSED = "refused"
-        """The headers name a topic that is not this consumer's to read."""
+        """Its topic is not this consumer's to read, or Kafka's ACLs keep Towpath from it."""
 
     consumer = models.ForeignKey(Consumer, models.PROTECT, related_name="+", db_index=False)
     state = models.CharField(max_length=20, choices=State, default=State.OPEN)
@@ -111,6 +111,8 @@ class DeadLetter(models.Model):
             models.Index(fields=["origin_offset"], name="letters_by_origin"),
             models.Index(fields=["origin_topic", "origin_partition"], name="letters_by_partition"),
             models.Index(fields=["event_type"], name="letters_by_event_type"),
+            models.Index(fields=["format"], name="letters_by_format"),
+            models.Index(fields=["key_hash"], name="letters_by_key"),
             models.Index(
                 fields=["assignee", "-id"],
                 condition=models.Q(assignee__isnull=False),
