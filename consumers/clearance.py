@@ -67,6 +67,26 @@ def follow(consumer: Consumer) -> None:
     consumer.vouched_topics = sorted(_vouched(consumer, consumer.latest))
 
 
+def lock_with_sharers(consumers: Collection[Consumer], definitions: Collection[Definition]) -> None:
+    """Comes first in a change that may reach `follow`. That also writes to those who share a topic,
+    and all who lock several consumers take them in the order of their ids."""
+    own = [consumer.pk for consumer in consumers]
+    past = (revision.definition for revision in Revision.objects.filter(consumer__in=own))
+    every = [*past, *definitions]
+    sharers = Q(pk__in=_sharers(every), cluster__name__in={each.cluster for each in every})
+    _lock(Consumer.objects.filter(sharers | Q(pk__in=own)))
+
+
+def locked_to_revise(consumer: Consumer, *definitions: Definition) -> Consumer:
+    lock_with_sharers([consumer], definitions)
+    return consumer.locked()
+
+
+def outdate(consumers: QuerySet[Consumer]) -> None:
+    """Hides what was derived from their dead letters, until it is derived again."""
+    Consumer.objects.filter(pk__in=_lock(consumers)).update(masks_version=F("masks_version") + 1)
+
+
 def lifted_masks(consumer: Consumer, revision: Revision) -> list[str]:
     """What approving the revision would uncover."""
     definition = revision.definition
@@ -85,10 +105,18 @@ def _has_moved(latest: Revision) -> bool:
 
 def _outdate_sharers(consumer: Consumer) -> None:
     """Their dead letters are under this consumer's masks too."""
-    topics = {revision.definition.dead_letter_topic for revision in consumer.revisions.all()}
-    sharers = _naming([topic for topic in topics if topic]).values("consumer")
-    others = consumer.cluster.consumers.filter(pk__in=sharers).exclude(pk=consumer.pk)
-    others.update(masks_version=F("masks_version") + 1)
+    sharers = _sharers([revision.definition for revision in consumer.revisions.all()])
+    outdate(consumer.cluster.consumers.filter(pk__in=sharers).exclude(pk=consumer.pk))
+
+
+def _sharers(definitions: Collection[Definition]) -> list[int]:
+    topics = {topic for each in definitions if (topic := each.dead_letter_topic)}
+    return list(_naming(topics).order_by().values_list("consumer", flat=True).distinct())
+
+
+def _lock(consumers: QuerySet[Consumer]) -> list[int]:
+    rows = consumers.select_for_update(no_key=True, of=["self"]).order_by("pk").only("pk")
+    return [row.pk for row in rows]
 
 
 def _naming(topics: Collection[str]) -> QuerySet[Revision]:

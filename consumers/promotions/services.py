@@ -4,6 +4,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
+from consumers.clearance import lock_with_sharers
 from consumers.promotions.models import Promotion
 from consumers.registry.drafts import latest_of, was_replaced
 from consumers.registry.models import Consumer, Revision
@@ -103,8 +104,7 @@ def promote(
 ) -> Promotion:
     """`digest`, if given, is that of the plan that the actor looked at."""
     name = name or copy_name(consumer, cluster)
-    for existing in Consumer.objects.filter(name=name):
-        existing.locked()
+    lock_with_sharers(Consumer.objects.filter(name=name), [])
     planned = plan(consumer=consumer, cluster=cluster, name=name, settings=settings)
     if digest not in ("", planned.digest):
         raise Conflict("The changes are not those that you saw. Look at them again.")

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import transaction
 
+from consumers.clearance import lock_with_sharers
 from consumers.registry import drafts
 from consumers.registry.models import Consumer, Revision
 from consumers.registry.parsing import parse_definition
@@ -41,6 +42,7 @@ def apply(
 ) -> list[Applied]:
     parsed = _parse(definitions)
     rows = Consumer.objects.filter(name__in=[definition.name for definition in parsed])
+    lock_with_sharers(rows, parsed)
     existing = {row.name: row for row in rows.select_for_update(no_key=True).order_by("pk")}
     results, proposals = [], list[Proposal]()
     for index, definition in enumerate(parsed):

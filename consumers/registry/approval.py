@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from consumers import control, timeline
+from consumers import clearance, control, timeline
 from consumers.registry import returning
 from consumers.registry.models import Revision
 from consumers.registry.proposals import digest, follow
@@ -22,7 +22,7 @@ class RevisionSubject(Subject):
         return self.row.get_absolute_url()
 
     def lock(self) -> None:
-        self.row.consumer.locked()
+        clearance.locked_to_revise(self.row.consumer)
 
     def digest(self) -> str:
         return digest(self.row.definition, list(self.row.waivers.all()))

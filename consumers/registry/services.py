@@ -1,6 +1,7 @@
 from django.db import transaction
 from django.db.models import QuerySet
 
+from consumers.clearance import locked_to_revise
 from consumers.registry.models import Consumer, Revision
 from consumers.registry.proposals import propose_first, propose_next
 from controlplane.accounts import tokens
@@ -21,13 +22,14 @@ def register(*, actor: User, definition: Definition, reason: str = "") -> Consum
 def revise(
     *, actor: User, consumer: Consumer, definition: Definition, reason: str = "", base: int = 0
 ) -> Revision:
-    return propose_next(actor, consumer.locked(), definition, reason, base=base).record()
+    consumer = locked_to_revise(consumer, definition)
+    return propose_next(actor, consumer, definition, reason, base=base).record()
 
 
 @transaction.atomic
 def propose_again(*, actor: User, revision: Revision, reason: str = "") -> Revision:
     reason = reason or f"Returns to revision {revision.number}."
-    proposal = propose_next(actor, revision.consumer.locked(), revision.definition, reason)
+    proposal = propose_next(actor, locked_to_revise(revision.consumer), revision.definition, reason)
     return proposal.record(same_as=revision.number)
 
 

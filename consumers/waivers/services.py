@@ -4,6 +4,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
+from consumers.clearance import locked_to_revise
 from consumers.registry.drafts import latest_of
 from consumers.registry.models import Revision
 from consumers.registry.proposals import propose_next
@@ -26,7 +27,7 @@ def obstacle(revision: Revision) -> str | None:
 @transaction.atomic
 def waive(*, actor: User, revision: Revision, rule: str, reason: str, until: datetime) -> Waiver:
     """Proposes the revision's definition again, with the waiver. It renews one in the same way."""
-    consumer = revision.consumer.locked()
+    consumer = locked_to_revise(revision.consumer)
     require(actor, Permission.DEFINE, consumer.team)
     revision = consumer.revisions.get(pk=revision.pk)
     if why := obstacle(revision):

@@ -6,8 +6,9 @@ from uuid import UUID
 
 import msgspec
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 
+from consumers.clearance import outdate
 from consumers.models import Consumer
 from controlplane.clusters.models import Cluster
 from controlplane.watcher import Duty
@@ -69,7 +70,7 @@ class SchemaFetcher(Duty):
         if not wanted:
             return
         url = cluster.schema_registry_url
-        client = Client(url, credentials=cluster.registry_credentials)
+        client = Client.trusting(cluster.schema_registry_ca, url, cluster.registry_credentials)
         failure = None
         for schema_id in wanted:
             try:
@@ -106,4 +107,4 @@ def _forget_other_registries(cluster: Cluster) -> None:
     """An id means another schema there, in which a masked field may have another name."""
     others = KnownSchema.objects.filter(cluster=cluster)
     if others.exclude(registry_url=cluster.schema_registry_url).delete()[0]:
-        cluster.consumers.update(masks_version=F("masks_version") + 1)
+        outdate(cluster.consumers.all())
