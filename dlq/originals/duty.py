@@ -11,11 +11,12 @@ from controlplane.clusters.models import Cluster
 from controlplane.watcher import Duty
 from dlq.formats.catalog import FORMATS
 from dlq.letters import DeadLetter
-from dlq.originals.lookup import Found, Lookup, Place
+from dlq.originals.lookup import Found, Lack, Lookup, Place
 from dlq.originals.standing import Source, source_topics, unfit
 from dlq.privacy.projection import refresh
 
 TURN_LETTERS = 1000
+ASK_AGAIN_SECONDS = 30
 _TURN_BYTES = 16 * 2**20
 _TURN_SECONDS = 2
 _STEP_SECONDS = 5
@@ -23,7 +24,9 @@ _CLOCK_SKEW = timedelta(seconds=5)
 
 _KEPT = DeadLetter.objects.filter(purged_at=None)
 _WANTED = _KEPT.filter(source=Source.WANTED)
-_REFUSED = _KEPT.filter(source=Source.REFUSED)
+_REFUSED = _KEPT.filter(source=Source.REFUSED).exclude(state=DeadLetter.State.IN_REPLAY)
+"""What a replay is about to send must not change."""
+_PLACE = ("origin_topic", "origin_partition", "origin_offset")
 
 
 class Originals(Duty):
@@ -36,8 +39,8 @@ class Originals(Duty):
         self._lookup = Lookup(cluster)
         self._after: dict[int, int] = {}
         """By consumer, the last id tried: what Kafka does not answer must not block the rest."""
-        self._topics: dict[int, set[str]] = {}
-        """By consumer, the topics for which its refused dead letters were last looked over."""
+        self._looked_over: dict[int, tuple[set[str], float]] = {}
+        """By consumer, for which topics and when its refused dead letters last were."""
 
     def close(self) -> None:
         self._lookup.close()
@@ -55,15 +58,20 @@ class Originals(Duty):
         return list(consumers.select_related("cluster", "approved", "latest__approval"))
 
     def _reconsider(self, consumer: Consumer) -> None:
-        """A topic may be approved after its first dead letters have come."""
-        topics = source_topics(consumer)
-        if topics != self._topics.get(consumer.pk):
+        """A topic may be approved, or opened by an ACL, after its first dead letters have come.
+        One of them tries it for all."""
+        topics, now = source_topics(consumer), time.monotonic()
+        earlier, at = self._looked_over.get(consumer.pk, (None, now))
+        if topics == earlier and now < at + ASK_AGAIN_SECONDS:
+            return
+        rows = _REFUSED.filter(consumer=consumer).values_list(*_PLACE)
+        tries = [Place(*row) for topic in topics for row in rows.filter(origin_topic=topic)[:1]]
+        answers = self._lookup.find(tries, _TURN_SECONDS) if tries else {}
+        if opened := [place.topic for place in tries if answers.get(place) is not Lack.DENIED]:
             with transaction.atomic():
-                letters = _REFUSED.filter(consumer=consumer.locked(), origin_topic__in=topics)
-                # What a replay is about to send must not change.
-                letters = letters.exclude(state=DeadLetter.State.IN_REPLAY)
+                letters = _REFUSED.filter(consumer=consumer.locked(), origin_topic__in=opened)
                 letters.update(source=Source.WANTED, is_whole=False)
-            self._topics[consumer.pk] = topics
+        self._looked_over[consumer.pk] = topics, now
 
     def _take_turn(self, consumer: Consumer) -> int:
         """How many dead letters it settled."""
@@ -71,23 +79,19 @@ class Originals(Duty):
         allowed = {place for place in places.values() if place.topic in topics}
         answers = self._lookup.find(allowed, _TURN_SECONDS)
         settled = {
-            pk: answers.get(place)
+            pk: answers.get(place, Lack.DENIED)
             for pk, place in places.items()
             if place in answers or place not in allowed
         }
-        return _settle(consumer, settled, topics) if settled else 0
+        return _settle(consumer, settled) if settled else 0
 
     def _next_places(self, consumer: Consumer) -> dict[int, Place]:
         rows = _WANTED.filter(consumer=consumer).order_by("pk")
-        columns = rows.values_list(
-            "pk", "size", "origin_topic", "origin_partition", "origin_offset"
-        )
+        columns = rows.values_list("pk", "size", *_PLACE)
         after = self._after.get(consumer.pk, 0)
         batch = columns.filter(pk__gt=after)[:TURN_LETTERS] or columns[:TURN_LETTERS]
         places, total = {}, 0
         for pk, size, topic, partition, offset in batch:
-            assert partition is not None
-            assert offset is not None
             places[pk], total = Place(topic, partition, offset), total + size
             self._after[consumer.pk] = pk
             if total > _TURN_BYTES:
@@ -96,17 +100,17 @@ class Originals(Duty):
 
 
 @transaction.atomic
-def _settle(consumer: Consumer, answers: dict[int, Found | None], topics: set[str]) -> int:
+def _settle(consumer: Consumer, answers: dict[int, Found | Lack]) -> int:
     # Read under the lock, so that nothing is stored for one that was purged meanwhile.
     consumer = consumer.locked()
     letters = list(_WANTED.filter(pk__in=answers).order_by("pk"))
     for letter in letters:
         found = answers[letter.pk]
-        if found and _is_the_one(letter, found):
+        if isinstance(found, Found) and _is_the_one(letter, found):
             letter.source, letter.sealed_original = Source.FETCHED, found.record.sealed()
             letter.original = found.record
         else:
-            letter.source = Source.GONE if letter.origin_topic in topics else Source.REFUSED
+            letter.source = Source.REFUSED if found is Lack.DENIED else Source.GONE
         letter.is_whole = unfit(letter) is None
     _save(letters)
     refresh(consumer, letters)

@@ -3,9 +3,11 @@
 import time
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable
+from enum import Enum, auto
 from typing import NamedTuple
 
 from confluent_kafka import KafkaError, Message, TopicCollection, TopicPartition
+from confluent_kafka.admin import AclOperation, TopicDescription  # type: ignore[attr-defined]
 
 from controlplane.clusters import kafka, offsets
 from controlplane.clusters.models import Cluster
@@ -36,8 +38,15 @@ class Found(NamedTuple):
     topic_id: str
 
 
-Answers = dict[Place, Found | None]
-"""None says that Kafka is sure to have no such record. What it did not answer is left out."""
+class Lack(Enum):
+    GONE = auto()
+    """Kafka is sure to have no such record."""
+    DENIED = auto()
+    """The cluster's ACLs do not let Towpath read the topic."""
+
+
+Answers = dict[Place, Found | Lack]
+"""What Kafka did not answer is left out."""
 _Queues = dict[offsets.Place, deque[int]]
 
 
@@ -57,30 +66,32 @@ class Lookup:
     def find(self, places: Collection[Place], seconds: float) -> Answers:
         """Reads for that long at most, and up to 16 MiB. Raises if the cluster is silent."""
         topics = self._describe({place.topic for place in places})
-        queues, absent = self._plan(places, topics)
+        queues, answers = self._plan(places, topics)
         records = self._read(queues, time.monotonic() + seconds)
-        answers: Answers = dict.fromkeys(absent)
         # A topic that was made again meanwhile must not answer under its old id.
         after = self._describe({place.topic for place in records})
         for place, record in records.items():
-            before, now = topics[place.topic], after.get(place.topic)
-            if before and now and before.id == now.id:
-                answers[place] = None if record is None else Found(record, now.id)
+            before, now = topics[place.topic], after[place.topic]
+            if isinstance(before, _Topic) and isinstance(now, _Topic) and before.id == now.id:
+                answers[place] = Lack.GONE if record is None else Found(record, now.id)
         return answers
 
-    def _describe(self, names: set[str]) -> dict[str, _Topic | None]:
-        """None for a topic that does not exist. One that we may not see is left out."""
+    def _describe(self, names: set[str]) -> dict[str, _Topic | Lack]:
         if not names:
             return {}
         asked = kafka.admin(self._cluster).describe_topics(
-            TopicCollection(list(names)), request_timeout=kafka.TIMEOUT
+            TopicCollection(list(names)),
+            request_timeout=kafka.TIMEOUT,
+            include_authorized_operations=True,
         )
-        topics: dict[str, _Topic | None] = {}
+        topics: dict[str, _Topic | Lack] = {}
         for name, future in asked.items():
             code = error.args[0].code() if (error := future.exception()) else None
             if code == KafkaError.UNKNOWN_TOPIC_OR_PART:
-                topics[name] = None
-            elif code != KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                topics[name] = Lack.GONE
+            elif code == KafkaError.TOPIC_AUTHORIZATION_FAILED or not _may_read(future.result()):
+                topics[name] = Lack.DENIED
+            else:
                 found = future.result()
                 partitions = sorted(found.partitions, key=lambda partition: partition.id)
                 is_led = [bool(each.leader and each.leader.id >= 0) for each in partitions]
@@ -88,14 +99,17 @@ class Lookup:
         return topics
 
     def _plan(
-        self, places: Iterable[Place], topics: dict[str, _Topic | None]
-    ) -> tuple[_Queues, list[Place]]:
-        """The offsets to read on each partition, in order, and the places that cannot exist."""
-        absent, possible = [], []
-        for place in sorted({place for place in places if place.topic in topics}):
+        self, places: Iterable[Place], topics: dict[str, _Topic | Lack]
+    ) -> tuple[_Queues, Answers]:
+        """The offsets to read on each partition, in order, and the places that cannot be read."""
+        lacking: Answers = {}
+        possible = []
+        for place in sorted(set(places)):
             topic = topics[place.topic]
-            if topic is None or not 0 <= place.partition < len(topic.is_led):
-                absent.append(place)
+            if isinstance(topic, Lack):
+                lacking[place] = topic
+            elif not 0 <= place.partition < len(topic.is_led):
+                lacking[place] = Lack.GONE
             elif topic.is_led[place.partition]:
                 possible.append(place)
         admin = kafka.admin(self._cluster)
@@ -108,8 +122,8 @@ class Lookup:
             if starts[where] <= place.offset < ends[where]:
                 queues[where].append(place.offset)
             else:
-                absent.append(place)
-        return dict(queues), absent
+                lacking[place] = Lack.GONE
+        return dict(queues), lacking
 
     def _read(self, queues: _Queues, deadline: float) -> dict[Place, Record | None]:
         records: dict[Place, Record | None] = {}
@@ -136,6 +150,11 @@ class Lookup:
                 reader.seek(TopicPartition(*where, queue[0]))
         reader.incremental_unassign([TopicPartition(*where) for where in queues])
         return records
+
+
+def _may_read(topic: TopicDescription) -> bool:
+    """A broker that does not say is tried."""
+    return not topic.authorized_operations or AclOperation.READ in topic.authorized_operations
 
 
 def _reached(message: Message) -> int:

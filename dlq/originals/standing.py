@@ -12,7 +12,7 @@ _SENTENCES = {
     Source.COPY: "This is the record as it stands on the dead-letter topic.",
     Source.WANTED: (
         "This is the dead-letter topic's copy. Towpath is fetching the original from {topic}, "
-        "and keeps trying while Kafka does not answer or does not let it read."
+        "and keeps trying while Kafka does not answer."
     ),
     Source.FETCHED: "This is the original, fetched from {topic}. A replay sends it.",
     Source.GONE: (
@@ -24,6 +24,11 @@ _SENTENCES = {
         "the original is on {topic}, which is not one of this consumer's approved topics."
     ),
 }
+_DENIED = (
+    "This is the dead-letter topic's copy, which may differ from what the consumer read: "
+    "Kafka's ACLs do not let Towpath read {topic}. Allow it Read on that topic, and the original "
+    "is fetched."
+)
 _NO_ORIGIN = (
     "This is the dead-letter topic's copy, which may differ from what the consumer read. "
     "It does not say where the original is."
@@ -60,4 +65,6 @@ def explain_source(letter: DeadLetter) -> str:
         return "The record has been purged."
     if letter.source == Source.COPY and not letter.failure.keeps_source:
         return _NO_ORIGIN
+    if letter.source == Source.REFUSED and letter.origin_topic in source_topics(letter.consumer):
+        return _DENIED.format(topic=letter.origin_topic)
     return _SENTENCES[Source(letter.source)].format(topic=letter.origin_topic)

@@ -4,17 +4,20 @@ from contextlib import closing
 
 import pytest
 from confluent_kafka import KafkaException, Producer, TopicPartition
+from confluent_kafka import admin as acl
 from django.utils import timezone
 
 from controlplane.clusters import kafka as clients
 from dlq.models import DeadLetter
 from dlq.originals import duty, explain_source, unfit
 from dlq.originals.duty import Originals
-from dlq.originals.lookup import Lookup, Place
+from dlq.originals.lookup import Found, Lack, Lookup, Place
 from tests.controlplane.world import World
 from tests.dlq.letters import ingest, stamp
 from tests.dlq.originals import fetch_originals, spring, texts
 from tests.support import unique, until
+from tests.support.kafka import Broker
+from tests.support.servers import running
 
 AT = 1_790_000_000_000
 
@@ -108,6 +111,7 @@ def test_without_its_source_a_copy_is_sent_unless_it_is_known_to_be_no_use(desk)
     copy, empty = fetch_originals(desk.world)
     assert (copy.is_whole, empty.is_whole) == (True, False)
     assert "no longer has the original" in explain_source(copy)
+    assert copy.glance.error_message == "No price"
     assert unfit(empty) == "The share group's dead letter has no payload."
 
 
@@ -165,10 +169,50 @@ def test_an_original_stays_wanted_while_the_broker_is_down(db, own_kafka, monkey
     assert desk.fetch() == [("fetched", b"1")]
 
 
+class Guarded(Broker):
+    settings = {
+        **Broker.settings,
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "allow.everyone.if.no.acl.found": "true",
+    }
+
+    def allow(self, topic, operation):
+        """A topic's first ACL forbids all that no ACL allows."""
+        where = (acl.ResourceType.TOPIC, topic, acl.ResourcePatternType.LITERAL)
+        what = (acl.AclOperation[operation], acl.AclPermissionType.ALLOW)
+        [made] = self.admin.create_acls([acl.AclBinding(*where, "User:*", "*", *what)]).values()
+        made.result()
+
+
+def test_a_fetch_that_acls_deny_says_so_shows_the_error_and_is_made_once_allowed(
+    db, tmp_path_factory, monkeypatch
+):
+    with running(Guarded, tmp_path_factory) as broker:
+        world = World(broker.bootstrap)
+        seen, unseen = desks = [Desk(world, broker) for _ in range(2)]
+        for desk in desks:
+            desk.fail(desk.spring(1))
+        broker.allow(seen.topic, "DESCRIBE")
+        broker.allow(unseen.topic, "DESCRIBE_CONFIGS")
+        places = [Place(desk.topic, 0, 1) for desk in desks]
+        until(lambda: list(look_up(world, places).values()) == [Lack.DENIED] * 2)
+
+        for desk, letter in zip(desks, fetch_originals(world), strict=True):
+            assert (letter.source, letter.glance.error_message) == ("refused", "No price")
+            assert f"ACLs do not let Towpath read {desk.topic}" in explain_source(letter)
+
+        monkeypatch.setattr(duty, "ASK_AGAIN_SECONDS", 0)
+        with closing(Originals(world.cluster)) as originals:
+            originals.step()
+            broker.allow(seen.topic, "READ")
+            sources = DeadLetter.objects.order_by("pk").values_list("source", flat=True)
+            until(lambda: originals.step() or list(sources.all()) == ["fetched", "refused"])
+
+
 def look_up(world, places):
     with closing(Lookup(world.cluster)) as lookup:
         answers = lookup.find(places, 60)
-    return {place: found and found.record.value for place, found in answers.items()}
+    return {at: a.record.value if isinstance(a, Found) else a for at, a in answers.items()}
 
 
 def test_scattered_offsets_of_many_partitions_are_found_at_once(kafka_world, kafka):
@@ -193,4 +237,4 @@ def test_a_gap_is_gone_and_a_record_of_an_open_transaction_is_found(kafka_world,
     places = [Place(topic, 0, offset) for offset in range(3)]
     answers = look_up(kafka_world, places)
     producer.abort_transaction(30)
-    assert [answers[place] for place in places] == [b"committed", None, b"open"]
+    assert [answers[place] for place in places] == [b"committed", Lack.GONE, b"open"]
