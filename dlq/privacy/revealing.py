@@ -11,6 +11,7 @@ from controlplane.accounts.policy import Permission
 from controlplane.audit import chain
 from controlplane.errors import Conflict
 from dlq import access
+from dlq.actions import prose
 from dlq.display import MAX_SHOWN_BYTES
 from dlq.models import DeadLetter
 from dlq.originals import differences
@@ -54,7 +55,7 @@ def reveal(*, actor: User, letter: DeadLetter, reason: str) -> Content:
         is_pointer=is_pointer(letter),
     )
     chain.append(
-        actor, "dead_letter.revealed", letter, consumer=letter.consumer.name, reason=reason
+        actor, "dead-letter.revealed", letter, consumer=letter.consumer.name, reason=reason
     )
     return content
 
@@ -75,7 +76,7 @@ def download(*, actor: User, letter: DeadLetter, reason: str, part: str = "value
         file = Download(f"dead-letter-{letter.pk}-{part}.bin", data)
     name, details = letter.consumer.name, {"part": part}
     chain.append(
-        actor, "dead_letter.downloaded", letter, consumer=name, reason=reason, details=details
+        actor, "dead-letter.downloaded", letter, consumer=name, reason=reason, details=details
     )
     return file
 
@@ -86,6 +87,7 @@ def _check(actor: User, letter: DeadLetter, reason: str) -> None:
         raise Conflict("This dead letter is purged.")
     if not reason.strip():
         raise ValidationError({"reason": "Say why you need to see it."})
+    prose.check("reason", reason)
 
 
 def _unmasked(record: Record, projector: Projector) -> Part:

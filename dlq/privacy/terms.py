@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain
 
-from controlplane.encryption import keyed_hash
+from controlplane.keys.search import keyed_hash
 
 MAX_WORDS = 1000
 """Of one dead letter. Later ones are not found."""
@@ -49,6 +49,8 @@ def parts(word: bytes) -> list[bytes]:
 
 
 def word_term(word: bytes) -> int:
+    if word.isdigit():
+        return keyed_hash(word.lstrip(b"0"))
     return keyed_hash(word.lower() if word.isascii() else word.decode().casefold().encode())
 
 

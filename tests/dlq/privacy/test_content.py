@@ -83,7 +83,7 @@ def test_a_reveal_needs_a_reason_and_is_audited_without_the_payload(world):
     assert "swordfish" not in browser.get(url).text + browser.post(url, {"reason": " "}).text
     text = browser.post(url, {"reason": "Incident"}).text
     assert ("Bad swordfish" in text, "&lt;script&gt;alert" in text) == (True, True)
-    event = AuditEvent.objects.get(action="dead_letter.revealed")
+    event = AuditEvent.objects.get(action="dead-letter.revealed")
     assert (event.actor, event.reason, event.details) == ("viewer", "Incident", {})
 
 
@@ -96,7 +96,7 @@ def test_a_download_is_an_attachment_and_is_audited(world):
     whole = json.loads(api.post(url, {"reason": "Incident", "part": "record"}).content)
     assert (whole["key"], b64decode(whole["value"])) == (None, SECRET)
     assert "part" in errors(api.post(url, {"reason": "Incident", "part": "key"}))
-    assert AuditEvent.objects.filter(action="dead_letter.downloaded").count() == 2
+    assert AuditEvent.objects.filter(action="dead-letter.downloaded").count() == 2
 
 
 @pytest.mark.parametrize("verb", ["reveal", "download"])
@@ -117,3 +117,12 @@ def test_a_deeply_nested_payload_is_withheld_and_its_page_opens(world, depth, is
     letter = failed(world.approved(), b'{"a":' * depth + SECRET + b"}" * depth, "Bad swordfish")
     text = page(world, letter)
     assert ("The payload is withheld" in text, "swordfish" in text) == (is_withheld, False)
+
+
+@pytest.mark.parametrize("way", ["reveal", "download"])
+def test_a_card_number_in_the_reason_never_reaches_the_audit_log(world, way):
+    letter, reason = failed(world.approved(), {}), "Is it 4111 1111 1111 1111?"
+    url = f"/api/v1/dead-letters/{letter.pk}/{way}/"
+    response = world.api(world.on_call).post(url, {"reason": reason})
+    assert (response.status_code, "card number" in response.text) == (400, True)
+    assert not AuditEvent.objects.filter(reason=reason).exists()

@@ -15,11 +15,12 @@ def test_what_happened_to_order_1234_is_one_search_across_consumers(world):
         failed(one, {}, key=b"ORD1234", origin_topic="a"),
         failed(other, {}, "Order #1234 is unknown", origin_topic="a"),
         failed(one, {}, headers=[("ref", b"order/1234")], origin_topic="a"),
+        failed(one, {"ref": "ORD-00001234"}, origin_topic="a"),
         failed(one, {"id": "1234"}, origin_topic="shop.orders"),
     ]
     failed(one, {"orderId": 12345}, origin_topic="a")
     failed(one, {"invoice": 1234}, origin_topic="a")
-    assert found(world.viewer, "order 1234") == wanted
+    assert found(world.viewer, "order 1234") == found(world.viewer, "order 001234") == wanted
 
 
 def test_words_match_in_any_script_and_letter_case(world):
