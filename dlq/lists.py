@@ -20,7 +20,6 @@ from dlq.records import Glance
 Column = Literal["event_type", "key", "partition"]
 
 COLUMNS: dict[str, Column] = {"event-type": "event_type", "key": "key", "partition": "partition"}
-MOST_RANKED = 50
 _SORTS = {"": "Most urgent", "open": "Most open", "seen": "Last seen", "new": "Newest"}
 
 
@@ -41,17 +40,15 @@ def with_glances(
 
 
 def _causes(desk: Desk) -> dict[str, Any]:
-    """Counts move, so only the order by age has a key to page by. The others show the top."""
     filters = FailureGroupFilter(desk.criteria, FAILURE_GROUPS, actor=desk.actor)
     groups = filters.qs if desk.is_readable else FAILURE_GROUPS.none()
-    sort = desk.request.GET.get("sort", "")
-    page = page_of(groups, desk.request) if sort == "new" else None
-    found = page.rows if page else list(ranked(groups, sort)[: MOST_RANKED + 1])
+    sort, cursor = (desk.request.GET.get(name, "") for name in ("sort", "cursor"))
+    found, onwards = ranked(groups, sort, cursor)
     narrowing = {name: value for name, value in desk.asked.items() if name not in OF_THE_GROUP}
     return {
-        "page": page,
-        "rows": causes_of(desk.actor, found if page else found[:MOST_RANKED]),
-        "rest": not page and len(found) > MOST_RANKED and desk.url(sort="new"),
+        "rows": causes_of(desk.actor, found),
+        "top": cursor and desk.url(sort=sort),
+        "rest": onwards and desk.url(sort=sort, cursor=onwards),
         "narrowing": f"?{urlencode(narrowing)}" if narrowing else "",
         "sorts": [Link(label, desk.url(sort=key), key == sort) for key, label in _SORTS.items()],
     }

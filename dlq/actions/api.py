@@ -16,6 +16,7 @@ from dlq.actions import export, notes, services
 from dlq.actions.filters import ACTIONS, ActionFilter
 from dlq.actions.rules import EXPORT, RULES, Verb
 from dlq.actions.scope import Choice, scope_of
+from dlq.filters import OF_THE_PAGE
 from dlq.models import Action, DeadLetter, FailureGroup
 
 _TAKES: dict[str, str] = {
@@ -55,6 +56,11 @@ class Chosen(Input):
         help_text="All that match these filters of `dead-letters/`.",
     )
     _WAYS: tuple[str, ...] = ("dead_letters", "filter")
+
+    def validate_filter(self, given: dict[str, str]) -> dict[str, str]:
+        if stray := sorted(given.keys() & OF_THE_PAGE):
+            raise serializers.ValidationError(f"Not a filter, so leave it out: {', '.join(stray)}.")
+        return given
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if len(attrs.keys() & self._WAYS) != 1:

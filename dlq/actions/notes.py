@@ -35,15 +35,11 @@ class Entry:
 
 def history_of(actor: User, subject: DeadLetter | FailureGroup) -> list[Entry]:
     """Newest first, with the notes. `dlq/actions/history.html` shows it."""
-    entries = _entries(actor, subject, _actions_on(subject))
+    entries = _entries(actor, subject)
     purged_at = subject.purged_at if isinstance(subject, DeadLetter) else None
     if purged_at and not any(entry.verb == Verb.PURGE for entry in entries):
         entries.insert(0, Entry(purged_at, "", Verb.PURGE, _DEEDS[Verb.PURGE], "", None))
     return entries
-
-
-def notes_of(actor: User, subject: DeadLetter | FailureGroup) -> list[Entry]:
-    return _entries(actor, subject, _actions_on(subject).filter(verb=Verb.NOTE))
 
 
 def _actions_on(subject: DeadLetter | FailureGroup) -> QuerySet[Action]:
@@ -53,12 +49,11 @@ def _actions_on(subject: DeadLetter | FailureGroup) -> QuerySet[Action]:
     return Action.objects.filter(batches__in=batches).annotate(at=F("batches__run_at"))
 
 
-def _entries(
-    actor: User, subject: DeadLetter | FailureGroup, actions: QuerySet[Action]
-) -> list[Entry]:
+def _entries(actor: User, subject: DeadLetter | FailureGroup) -> list[Entry]:
     is_purged = isinstance(subject, DeadLetter) and subject.purged_at
     readable = not is_purged and access.may_read(actor, subject.consumer)
-    newest = actions.select_related("actor", "assignee").order_by("-at", "-pk")[:MOST_SHOWN]
+    actions = _actions_on(subject).select_related("actor", "assignee")
+    newest = actions.order_by("-at", "-pk")[:MOST_SHOWN]
     return [
         Entry(vars(a)["at"], a.actor.username, a.verb, _deed(a), _text(a, readable), a)
         for a in newest

@@ -11,7 +11,7 @@ from consumers.models import Consumer
 from controlplane.accounts.models import User
 from controlplane.errors import Conflict
 from dlq.actions.rules import Rule
-from dlq.filters import OF_THE_PAGE, chosen
+from dlq.filters import OF_THE_PAGE, chosen, ticked_groups
 from dlq.models import DeadLetter
 
 NOT_RECORDED = "(not recorded)"
@@ -36,7 +36,9 @@ class Choice:
             for name, value in query.dict().items()
             if value and name not in ("ticked", "pick", *OF_THE_PAGE)
         }
-        if "ticked" in query:
+        if groups := ticked_groups(query):
+            criteria["group"] = ",".join(map(str, groups))
+        elif "ticked" in query or "pick" in query:
             criteria = {"ticked": str(len(set(query.getlist("pick"))))}
         return cls(chosen(actor, query), criteria)
 

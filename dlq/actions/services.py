@@ -1,3 +1,5 @@
+from collections.abc import Collection
+
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
 from django.utils import timezone
@@ -105,6 +107,25 @@ def assign_group(*, actor: User, group: FailureGroup, assignee: User | None) -> 
 def note_group(*, actor: User, group: FailureGroup, note: str) -> Action:
     access.require(actor, Permission.TRIAGE, group.consumer.locked())
     return _on_group(Action(verb=Verb.NOTE, actor=actor, sealed_note=_sealed(note)), group, {})
+
+
+@transaction.atomic
+def act_on_groups(
+    *,
+    actor: User,
+    verb: str,
+    groups: Collection[FailureGroup],
+    note: str = "",
+    assignee: User | None = None,
+) -> list[Action]:
+    """Assigns or notes all of them, or none."""
+    for pk in sorted({group.consumer_id for group in groups}):
+        Consumer(pk=pk).locked()
+    if verb == Verb.NOTE:
+        return [note_group(actor=actor, group=group, note=note) for group in groups]
+    # If none is left, each says that it is assigned already.
+    others = [group for group in groups if group.assignee != assignee] or groups
+    return [assign_group(actor=actor, group=group, assignee=assignee) for group in others]
 
 
 def _on_group(action: Action, group: FailureGroup, details: chain.Details) -> Action:

@@ -6,7 +6,7 @@ from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_list_or_404, get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
@@ -24,7 +24,8 @@ from dlq.actions.filters import ACTIONS, ActionFilter
 from dlq.actions.forms import AssignForm, DiscardForm, ExportForm, NoteForm, RestoreForm, ShownForm
 from dlq.actions.rules import EXPORT, RULES, assignable
 from dlq.actions.scope import Choice, Scope, scope_of
-from dlq.filters import DEAD_LETTERS
+from dlq.filters import DEAD_LETTERS, ticked_groups
+from dlq.groups.filters import FAILURE_GROUPS
 from dlq.models import Action, FailureGroup
 from dlq.privacy.content import glances_of
 from dlq.purging.timer import kept_days
@@ -51,6 +52,9 @@ def act(request: HttpRequest, verb: str) -> HttpResponseBase:
     """Shows the scope of the list's filters or ticks, and then acts on it."""
     if verb not in _PAGES:
         raise Http404
+    if verb in ("assign", "note") and (ticked := ticked_groups(request.GET)):
+        groups = get_list_or_404(FAILURE_GROUPS.order_by("pk"), pk__in=ticked)
+        return _act_on_groups(request, verb, groups, _list(request))
     actor, form = actor_of(request), _PAGES[verb].form(posted(request))
     context: dict[str, Any] = {"verb": verb, "lead": _PAGES[verb].lead, "back": _list(request)}
     context["submit"] = "Save the note" if verb == "note" else verb.capitalize()
@@ -94,21 +98,31 @@ def cancel(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def act_on_group(request: HttpRequest, pk: int, verb: str) -> HttpResponse:
-    actor, group = actor_of(request), get_object_or_404(FailureGroup, pk=pk)
-    form = _PAGES[verb].form(posted(request))
+    group = get_object_or_404(FailureGroup, pk=pk)
+    return _act_on_groups(request, verb, [group], group.get_absolute_url())
+
+
+def _act_on_groups(
+    request: HttpRequest, verb: str, groups: list[FailureGroup], back: str
+) -> HttpResponse:
+    actor, form = actor_of(request), _PAGES[verb].form(posted(request))
     if form.is_valid():
         with refusals_on(form):
-            service: Any = services.assign_group if verb == "assign" else services.note_group
-            service(actor=actor, group=group, **form.cleaned_data)
-            return redirect(group)
-    _prepare(form, actor, [group.consumer])
+            services.act_on_groups(actor=actor, verb=verb, groups=groups, **form.cleaned_data)
+            return redirect(back)
+    consumers = list({group.consumer for group in groups})
+    _prepare(form, actor, consumers)
+    refusals = (access.refusal(actor, Permission.TRIAGE, consumer) for consumer in consumers)
+    clusters = {consumer.cluster for consumer in consumers}
     context = {
-        "title": f"{verb.capitalize()} {group}",
-        "lead": f"{group.error_class or 'An unknown failure'} in {group.consumer}",
-        "cluster": group.consumer.cluster,
+        "title": f"{verb.capitalize()} {count(len(groups), 'failure group')}",
+        "lead": "; ".join(
+            f"{g.error_class or 'An unknown failure'} in {g.consumer}" for g in groups
+        ),
+        "cluster": clusters.pop() if len(clusters) == 1 else None,
         "form": form,
         "submit": verb.capitalize(),
-        "refusal": access.refusal(actor, Permission.TRIAGE, group.consumer),
+        "refusal": next(filter(None, refusals), None),
     }
     return render(request, "form_page.html", context)
 

@@ -13,9 +13,9 @@ from controlplane.errors import Conflict
 from controlplane.jobs import leases
 from controlplane.jobs.models import Job
 from dlq.actions import running, services
-from dlq.actions.notes import history_of, notes_of
+from dlq.actions.notes import history_of
 from dlq.actions.scope import Choice
-from dlq.models import Action, DeadLetter
+from dlq.models import Action, DeadLetter, FailureGroup
 from tests.controlplane.world import World, errors
 from tests.dlq.letters import ask, store
 
@@ -39,6 +39,10 @@ def act(actor, verb, *letters, **asked):
     if verb == "discard":
         asked.setdefault("reason", "Test data")
     return services.act(actor=actor, verb=verb, choice=Choice.of(actor, QueryDict(query)), **asked)
+
+
+def notes_of(actor, subject):
+    return [entry for entry in history_of(actor, subject) if entry.verb == "note"]
 
 
 def states():
@@ -304,3 +308,32 @@ def test_a_scope_keeps_text_as_text(world, consumer, role, verb):
     assert response.status_code == 200
     assert MARKUP not in response.text
     assert role == "owner" or "alert(1)" not in response.text
+
+
+def test_ticked_groups_are_assigned_noted_and_discarded_together(world, consumer):
+    one, two, _ = (store(consumer, error_class=name).group for name in ("One", "Two", "Three"))
+    services.assign_group(actor=world.owner, group=one, assignee=world.on_call)
+    browser = world.browser(world.owner)
+    ticks = f"?by=cause&ticked=1&pick=group-{one.pk}&pick=group-{two.pk}"
+    assert f'value="group-{one.pk}"' in browser.get("/dead-letters/").text
+
+    assert "Assign 2 failure groups" in browser.get(f"/dead-letters/act/assign/{ticks}").text
+    browser.post(f"/dead-letters/act/assign/{ticks}", {"assignee": "on-call"})
+    browser.post(f"/dead-letters/act/note/{ticks}", {"note": "One cause"})
+    world.browser(world.outsider).post(f"/dead-letters/act/note/{ticks}", {"note": "Not theirs"})
+    assert set(FailureGroup.objects.filter(assignee=world.on_call)) == {one, two}
+    assert [n.text for group in (one, two) for n in notes_of(world.owner, group)] == [
+        "One cause"
+    ] * 2
+
+    url = f"/dead-letters/act/discard/{ticks}"
+    confirm(browser, url, browser.get(url), reason="Test data")
+    assert states() == ["discarded", "discarded", "open"]
+    assert events("dead-letters.discarded")[0].details["filter"] == {"group": f"{one.pk},{two.pk}"}
+
+
+def test_a_limit_in_the_api_s_filter_is_refused_rather_than_ignored(world, consumer):
+    store(consumer), store(consumer)
+    body = {"verb": "discard", "reason": "Just one", "filter": {"limit": "1"}}
+    response = world.api(world.owner).post(ACTIONS, body, format="json")
+    assert ("limit" in errors(response)["filter"], states()) == (True, ["open", "open"])

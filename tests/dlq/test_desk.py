@@ -11,9 +11,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from dlq.groups import counts
+from dlq.groups import assigning, counts
 from dlq.ingest.models import Loss
-from dlq.models import FailureGroup
+from dlq.models import DeadLetter, FailureGroup
 from dlq.records import Record
 from tests.dlq.letters import ask, stamp, store, store_all
 
@@ -52,13 +52,26 @@ def test_groups_come_in_the_order_in_which_they_matter(world):
     assert order("state=open&sort=open") == ["Old", "NewAndLarge", "NewAndSmall", "Back"]
 
 
-def test_every_group_can_be_reached_when_they_outnumber_a_page(world):
-    records = (Record(None, b"", stamp(error_class=f"Error{n}")) for n in range(55))
+@pytest.mark.parametrize("sort", ["", "open", "seen", "new"])
+def test_the_next_page_of_groups_skips_none_when_the_first_is_dealt_with(world, sort):
+    records = (Record(None, b"", stamp(error_class=f"Error{n % 55}")) for n in range(107))
     store_all(world.approved(), records)
     browser = world.browser(world.owner)
-    first = browser.get(browser.get("/dead-letters/").context["rest"]).context
-    second = browser.get(first["page"].older).context
-    assert len({cause.group for cause in first["rows"] + second["rows"]}) == 55
+    first = browser.get(f"/dead-letters/?state=open&sort={sort}").context
+    shown = [cause.group for cause in first["rows"]]
+    DeadLetter.objects.filter(group__in=shown).update(state="discarded")
+    second = browser.get(first["rest"]).context
+    assert {cause.group for cause in second["rows"]} == set(FailureGroup.objects.all()) - set(shown)
+    assert (len(shown), second["rest"]) == (50, None)
+    assert browser.get(f"{first['rest']}.1").status_code == 404
+
+
+def test_an_exception_is_found_in_the_group_that_takes_the_overflow(world, monkeypatch):
+    monkeypatch.setattr(assigning, "MOST_GROUPS", 1)
+    consumer = world.approved()
+    _, rare, _ = (store(consumer, error_class=name) for name in ("First", "Rare", "Other"))
+    found = world.api(world.owner).get("/api/v1/dead-letters/?error_class=rare").json()["results"]
+    assert [row["id"] for row in found] == [rare.pk]
 
 
 def test_the_api_gives_a_groups_summary_and_keeps_its_message_private(world):
