@@ -37,6 +37,7 @@ def test_every_record_is_handled_once_and_committed(rig, style, ordering):
 
 
 def test_byte_for_byte_a_record_that_keeps_failing_is_dead_lettered(rig):
+    rig.create_topic(retention_ms=-1)  # Its timestamp is so old that retention could take it.
     rig.define()
     headers = [("a", b"1"), ("null", None), ("a", b"\xff\x00"), ("empty", b"")]
     record = {"key": b"\x00\xfe", "value": b'{"eventId": 7,  "n": 1.10}', "headers": headers}
