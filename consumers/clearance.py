@@ -2,7 +2,7 @@
 it, and proposing a revision is no way to lift a mask."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from django.db.models import F, Q, QuerySet
 
@@ -67,7 +67,7 @@ def follow(consumer: Consumer) -> None:
     consumer.vouched_topics = sorted(_vouched(consumer, consumer.latest))
 
 
-def lock_with_sharers(consumers: Collection[Consumer], definitions: Collection[Definition]) -> None:
+def lock_with_sharers(consumers: Iterable[Consumer], definitions: Iterable[Definition]) -> None:
     """Comes first in a change that may reach `follow`. That also writes to those who share a topic,
     and all who lock several consumers take them in the order of their ids."""
     own = [consumer.pk for consumer in consumers]
