@@ -10,9 +10,15 @@ from django.db.models import Model
 from django.forms.renderers import TemplatesSetting
 
 from controlplane.errors import Conflict
+from controlplane.requests import note_refusal
 
 
 class Field(forms.BoundField):
+    @property
+    def takes_ticket(self) -> bool:
+        """Every reason has a box for a ticket reference, which the audit middleware reads."""
+        return isinstance(self.field, ProseField) and self.name in ("reason", "comment")
+
     def build_widget_attrs(
         self, attrs: dict[str, Any], widget: forms.Widget | None = None
     ) -> dict[str, Any]:
@@ -62,4 +68,5 @@ def refusals_on(form: forms.BaseForm) -> Iterator[None]:
         for field, errors in error.update_error_dict({}).items():
             form.add_error(field if field in form.fields else None, ValidationError(errors))
     except (Conflict, PermissionDenied) as error:
+        note_refusal(error)
         form.add_error(None, str(error))

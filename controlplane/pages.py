@@ -10,6 +10,7 @@ from django.utils.cache import add_never_cache_headers
 from django_htmx.http import HttpResponseClientRefresh
 
 from controlplane.errors import Conflict
+from controlplane.requests import note_refusal
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
@@ -43,4 +44,5 @@ def refusals_as_messages(request: HttpRequest) -> Iterator[None]:
     except ValidationError as error:
         messages.error(request, " ".join(error.messages))
     except (Conflict, PermissionDenied) as error:
+        note_refusal(error)
         messages.error(request, str(error))

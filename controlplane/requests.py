@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ipaddress import IPv6Address, ip_address
 
 from django.conf import settings
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 
 ID_HEADER = "X-Request-ID"
@@ -30,6 +31,12 @@ _current: ContextVar[Context] = ContextVar("request")
 
 def current() -> Context:
     return _current.get(Context())
+
+
+def note_refusal(error: Exception) -> None:
+    """For whatever catches a service's error: the audit log must still hear of a refusal."""
+    if isinstance(error, PermissionDenied):
+        current().refusal = str(error)
 
 
 def identify(

@@ -13,6 +13,7 @@ _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
 SECRET_KEY: str = env.str("TOWPATH_SECRET_KEY")
 TOWPATH_URL: str = env.str("TOWPATH_URL", "http://localhost:8000").rstrip("/")
+TOWPATH_ENCRYPTION_KEYS: list[str] = env.str("TOWPATH_ENCRYPTION_KEYS", "").replace(",", " ").split()
 TOWPATH_DEMO: bool = env.bool("TOWPATH_DEMO", False)
 TOWPATH_HEARTBEAT_URL: str = env.str("TOWPATH_HEARTBEAT_URL", "")
 TOWPATH_PROXIES: int = env.int("TOWPATH_PROXIES", 0)
@@ -26,7 +27,15 @@ TOWPATH_APPROVAL_SUBJECTS = {
     "revision": "consumers.registry.approval.RevisionSubject",
     "replay": "dlq.replay.approval.ReplaySubject",
 }
+TOWPATH_TEAM_OF_CONSUMER = "consumers.registers.team_of"
+TOWPATH_REGISTER_FACTS = {
+    "backfill": "consumers.registers.backfills",
+    "pause": "consumers.registers.pauses",
+    "replay": "dlq.replay.register.replays",
+    "reset": "consumers.registers.resets",
+}
 TOWPATH_JOB_RUNNERS = {
+    "audit-check": "controlplane.audit.checking.run_job",
     "action": "dlq.actions.running.run_job",
     "backfill": "consumers.reprocessing.backfilling.run_job",
     "replay-holding": "dlq.replay.holding.run_job",
@@ -95,6 +104,7 @@ INSTALLED_APPS = [
     "controlplane.audit",
     "controlplane.clusters",
     "controlplane.jobs",
+    "controlplane.keys",
     "allauth",
     "allauth.account",
     "django.contrib.auth",
@@ -122,6 +132,7 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
+    "controlplane.audit.middleware.Audit",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -263,6 +274,16 @@ CELERY_BEAT_SCHEDULE = {
         "task": "controlplane.approvals.tasks.expire",
         "schedule": 15,
         "options": {"expires": 15},
+    },
+    "audit-head": {
+        "task": "controlplane.audit.tasks.publish",
+        "schedule": 60,
+        "options": {"expires": 60},
+    },
+    "audit-stream": {
+        "task": "controlplane.audit.tasks.stream",
+        "schedule": 5,
+        "options": {"expires": 5},
     },
     "newcomers": {"task": "dlq.tasks.ask_newcomers", "schedule": 10, "options": {"expires": 10}},
     "purge": {"task": "dlq.tasks.purge", "schedule": 60, "options": {"expires": 60}},

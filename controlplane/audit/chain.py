@@ -1,53 +1,79 @@
-"""Appends to the history, and checks it."""
+"""Appends to the history, and reads it back as it was hashed."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
+import msgspec
+from django.conf import settings
 from django.db.models import Model
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
-from controlplane.accounts.models import User
+from controlplane import requests
+from controlplane.accounts.models import Team, Token, User
+from controlplane.audit import actions
 from controlplane.audit.models import AuditEvent, Head
+from towpath.audit import links
 
 Details = dict[str, Any]
-"""JSON without floats, which PostgreSQL may respell. Never a payload or a secret."""
+"""JSON data, with each change as `{"before": …, "after": …}`. Never a payload or a secret."""
+
+_PAGE_EVENTS = 2000
 
 
-class BrokenChain(Exception):
-    pass
+class Subject(NamedTuple):
+    """What an event is about, where that is not a row."""
+
+    kind: str
+    name: str
+    id: str = ""
 
 
 def append(
     actor: User | None,
     action: str,
-    subject: Model,
+    subject: Model | Subject,
     *,
     consumer: str = "",
     reason: str = "",
     details: Details | None = None,
-) -> None:
+) -> AuditEvent:
     """Must be the last step of the transaction that made the change: it locks the head until
     that commits, and a lock taken after it could deadlock."""
-    head, _ = Head.objects.select_for_update().get_or_create(pk=1)
+    context, team = requests.current(), _team_of(subject, consumer)
+    token = getattr(context.request, "auth", None)
+    if isinstance(subject, Model):
+        subject = Subject(str(subject._meta.verbose_name), str(subject), str(subject.pk))
     event = AuditEvent(
-        position=head.position + 1,
-        at=timezone.now(),
         actor=actor.username if actor else "",
+        token=f"{token.name} ({token.pk})" if isinstance(token, Token) else "",
         action=action,
-        subject_kind=str(subject._meta.verbose_name),
-        subject_id=str(subject.pk),
-        subject=str(subject),
+        subject_kind=subject.kind,
+        subject_id=subject.id,
+        subject=_storable(subject.name),
         consumer=consumer,
-        reason=reason,
-        details=details or {},
+        team=team,
+        reason=_storable(reason),
+        ticket=context.ticket,
+        details=_storable(msgspec.to_builtins(details or {}, str_keys=True, enc_hook=str)),
+        exception=actions.exception_of(action, details or {}, actor is not None),
+        address=context.address,
+        request_id=context.id,
     )
-    event.hash = event.hash_after(head.hash)
+    head, _ = Head.objects.select_for_update().get_or_create(pk=1)
+    event.position, event.at = head.position + 1, max(timezone.now(), head.at)
+    event.hash = links.link_of(event.canonical()).hash_after(head.hash)
     event.save(force_insert=True)
-    Head.objects.update(position=event.position, hash=event.hash)
+    Head.objects.update(position=event.position, hash=event.hash, at=event.at)
+    return event
 
 
 def values(row: Model, fields: Iterable[str]) -> Details:
     return {field: getattr(row, field) for field in fields}
+
+
+def changed(before: Any, after: Any) -> Details:
+    return {"before": before, "after": after}
 
 
 def change(row: Model, changes: Mapping[str, Any]) -> Details:
@@ -55,22 +81,41 @@ def change(row: Model, changes: Mapping[str, Any]) -> Details:
     details: Details = {}
     for field, after in changes.items():
         if (before := getattr(row, field)) != after:
-            details[field] = {"before": before, "after": after}
+            details[field] = changed(before, after)
             setattr(row, field, after)
     return details
 
 
-def verify() -> Head:
-    """Raises `BrokenChain` at the first event that was changed or removed."""
-    head = Head.objects.first() or Head()
-    position, previous = 0, ""
-    for event in AuditEvent.objects.order_by("position").iterator():
-        position += 1
-        if event.position != position:
-            raise BrokenChain(f"Event {position} is missing.")
-        previous = event.hash_after(previous)
-        if event.hash != previous or (position == head.position and head.hash != previous):
-            raise BrokenChain(f"Event {position} was altered.")
-    if position < head.position:
-        raise BrokenChain(f"The history is cut off after event {position} of {head.position}.")
-    return Head(position=position, hash=previous)
+def head() -> Head:
+    return Head.objects.first() or Head()
+
+
+def read(after: int, up_to: int) -> Iterator[dict[str, Any]]:
+    """Events in order, each with its hash. A page a query, so that no transaction stays open."""
+    rows = AuditEvent.objects.filter(pk__lte=up_to).order_by("pk").values(*links.FIELDS, "hash")
+    while page := list(rows.filter(pk__gt=after)[:_PAGE_EVENTS]):
+        after = page[-1]["position"]
+        for event in page:
+            event["at"] = links.stamp(event["at"])
+            yield event
+
+
+def _team_of(subject: Model | Subject, consumer: str) -> str:
+    if consumer:
+        return str(import_string(settings.TOWPATH_TEAM_OF_CONSUMER)(consumer))
+    team = subject if isinstance(subject, Team) else getattr(subject, "team", None)
+    return str(team or "")
+
+
+def _storable(value: Any) -> Any:
+    """As PostgreSQL will give it back: it respells floats, and cannot hold a NUL."""
+    match value:
+        case str():
+            return value.replace("\x00", "\N{SYMBOL FOR NULL}")
+        case float():
+            return int(value) if value.is_integer() else repr(value)
+        case dict():
+            return {_storable(key): _storable(inner) for key, inner in value.items()}
+        case list() | tuple():
+            return [_storable(inner) for inner in value]
+    return value
