@@ -19,6 +19,7 @@ from dlq.ingest.copying import copy_in
 from dlq.ingest.routing import Readers
 from dlq.models import DeadLetter
 from dlq.privacy.projection import WITHHELD, Projector
+from dlq.privacy.terms import key_term
 from dlq.records import Glance, Record
 from dlq.replay.outcomes import link_failures
 
@@ -113,6 +114,8 @@ def _describe(consumer: Consumer, letter: DeadLetter) -> None:
 
 def _withhold(consumer: Consumer, letter: DeadLetter) -> Signature:
     letter.event_type, letter.awaited_schema, letter.terms = "", "", []
+    key = letter.record.key
+    letter.key_hash = None if key is None else key_term(key)  # A purge of its key must find it.
     letter.sealed_glance = Glance.of(None, WITHHELD).sealed()
     letter.masks_version = consumer.masks_version
     return Signature("", "", WITHHELD)

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from unittest.mock import patch
 
 import pytest
 from django.db import DatabaseError
@@ -9,13 +10,14 @@ from controlplane.errors import Conflict
 from dlq import states as transitions
 from dlq import tasks
 from dlq.actions import services
-from dlq.actions.notes import history_of, notes_of
+from dlq.actions.notes import history_of
 from dlq.models import Action, BlockingRecord, DeadLetter, FailureGroup
+from dlq.privacy.projection import Projector
 from dlq.purging import by_key, timer
 from dlq.records import Record
 from tests.controlplane.world import errors
 from tests.dlq.letters import ask, store
-from tests.dlq.test_actions import act, consumer, events, finish, small_batches, states
+from tests.dlq.test_actions import act, consumer, events, finish, notes_of, small_batches, states
 
 __all__ = ["consumer", "small_batches"]
 
@@ -95,21 +97,22 @@ def test_the_timer_works_in_batches_and_takes_consumers_in_turn(world, consumer,
     assert all(purged())
 
 
-def test_a_note_and_a_groups_message_go_with_the_last_payload(world, consumer):
+def test_notes_and_a_groups_message_go_with_the_last_payload(world, consumer):
     first, last = (store(consumer, message="Nobody is called Zanzibar") for _ in range(2))
-    note = act(world.owner, "note", note="About Zanzibar")
+    act(world.owner, "note", note="About Zanzibar")
+    services.note_group(actor=world.owner, group=first.group, note="All Zanzibar")
     act(world.owner, "discard", first)
     pass_days(30)
     first.refresh_from_db()
-    assert [notes_of(world.owner, each)[0].text for each in (first, last)] == [
-        *(None, "About Zanzibar")
+    assert [notes_of(world.owner, each)[0].text for each in (first, last, last.group)] == [
+        *(None, "About Zanzibar", "All Zanzibar")
     ]
     assert "Zanzibar" in FailureGroup.objects.get().message
 
     act(world.owner, "discard", last)
     pass_days(30)
 
-    assert Action.objects.get(pk=note.pk).sealed_note is None
+    assert not Action.objects.exclude(sealed_note=None).exists()
     assert FailureGroup.objects.get().message == ""
     store(consumer, message="Nobody is called Zanzibar")
     assert "Zanzibar" in FailureGroup.objects.get().message
@@ -199,3 +202,10 @@ def test_a_large_purge_spares_what_is_restored_or_replayed_meanwhile(
     finish(action)
     assert purged() == [False, False, True, True]
     assert action.left_out == {"Restored meanwhile.": 1, "In a replay.": 1}
+
+
+def test_a_key_is_purged_from_a_record_that_could_not_be_masked(world, consumer):
+    with patch.object(Projector, "project", side_effect=ValueError):
+        store(consumer, key=KEY)
+    world.api(world.reviewer).post("/api/v1/purges/", request_for(consumer, total=1, open=1))
+    assert purged() == [True]
