@@ -55,6 +55,10 @@ def test_the_demo_shows_each_trouble_and_a_second_start_adds_nothing(towpath_ser
     until(lambda: lost_by()["settlement"]["source"] == "fetched", 60)
     assert "card [masked]" in lost_by()["settlement"]["error_message"]
 
+    until(lambda: list(on_call.each("dead-letter-actions/", verb="note")))
+    assert len(list(on_call.each("failure-groups/", assignee="owner"))) == 1
+    assert [grant["user"] for grant in on_call.each("grants/")] == ["support"]
+
     [waiver] = on_call.each("waivers/")
     assert (waiver["consumer"], waiver["approval"]["state"]) == ("search-indexer", "approved")
 
