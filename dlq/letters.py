@@ -8,6 +8,7 @@ from django.urls import reverse
 
 from consumers.models import Consumer
 from controlplane.accounts.models import User
+from controlplane.encryption import altered_sql
 from dlq.formats import Failure, read_failure
 from dlq.formats.copies import failed_record
 from dlq.groups.counting import COUNTING
@@ -138,11 +139,10 @@ class DeadLetter(models.Model):
                 name="byte_for_byte",
                 operation=pgtrigger.Update,
                 condition=pgtrigger.Condition(
-                    """
+                    f"""
                     NEW.purged_at IS NULL AND (
-                        NEW.sealed_record IS DISTINCT FROM OLD.sealed_record
-                        OR OLD.sealed_original IS NOT NULL
-                        AND NEW.sealed_original IS DISTINCT FROM OLD.sealed_original
+                        {altered_sql("sealed_record")}
+                        OR OLD.sealed_original IS NOT NULL AND {altered_sql("sealed_original")}
                     )
                     """
                 ),

@@ -6,14 +6,16 @@ Shared clients are cached by process id, since a client inherited through `fork(
 import os
 from collections.abc import Collection, Mapping
 from concurrent.futures import Future
-from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicCollection
 from confluent_kafka.admin import AdminClient
 
+from controlplane.clusters.clients import client_settings
 from controlplane.clusters.models import Cluster
 from controlplane.errors import Conflict
+from towpath.kafka.connection import Connection
+from towpath.kafka.faults import Fault, Faults
 from towpath.topics import MAX_RECORD_BYTES
 
 TIMEOUT = 10
@@ -38,20 +40,34 @@ class Topic(NamedTuple):
     partitions: int
 
 
+class _Shared(NamedTuple):
+    connection: Connection
+    client: Any
+    faults: Faults
+
+
+_shared: dict[tuple[int, str, type], _Shared] = {}
+
+
 def admin(cluster: Cluster) -> AdminClient:
     """For reading only: use `topic_maker` to write."""
-    return _admin(os.getpid(), cluster.bootstrap_servers)
+    client: AdminClient = _share(cluster, AdminClient, {}).client
+    return client
 
 
-def client_settings(cluster: Cluster) -> dict[str, Any]:
-    """For a client that only reads, and that another process makes."""
-    return _settings(cluster.bootstrap_servers)
+def fault(cluster: Cluster) -> Fault | None:
+    """Why the admin client has failed to connect since this was last asked."""
+    shared = _share(cluster, AdminClient, {})
+    shared.client.poll(0)
+    likeliest = shared.faults.likeliest()
+    shared.faults.forget()
+    return likeliest
 
 
-def writer_settings(cluster: Cluster) -> dict[str, Any]:
+def writer_connection(cluster: Cluster) -> Connection:
     """For a client that writes, and that another process makes."""
     _require_writes(cluster)
-    return client_settings(cluster)
+    return cluster.connection
 
 
 def topic_maker(cluster: Cluster) -> AdminClient:
@@ -61,14 +77,15 @@ def topic_maker(cluster: Cluster) -> AdminClient:
 
 def producer(cluster: Cluster) -> Producer:
     _require_writes(cluster)
-    return _producer(os.getpid(), cluster.bootstrap_servers)
+    client: Producer = _share(cluster, Producer, _PRODUCER).client
+    return client
 
 
 def transactional_producer(
     cluster: Cluster, transactional_id: str, tuning: Mapping[str, Any]
 ) -> Producer:
     _require_writes(cluster)
-    settings = _settings(cluster.bootstrap_servers)
+    settings = client_settings(cluster.connection)
     return Producer({**settings, **_PRODUCER, **tuning, "transactional.id": transactional_id})
 
 
@@ -78,7 +95,7 @@ def reader(
     """For `assign()`: it joins no group and commits nothing. The caller closes it."""
     return Consumer(
         {
-            **_settings(cluster.bootstrap_servers),
+            **client_settings(cluster.connection),
             "group.id": group_id,
             "enable.auto.commit": False,
             "enable.partition.eof": True,
@@ -134,16 +151,12 @@ def _require_writes(cluster: Cluster) -> None:
         raise Conflict(refusal)
 
 
-def _settings(servers: str) -> dict[str, Any]:
-    # Failures reach us as exceptions. librdkafka would also log each one, many times a second.
-    return {"bootstrap.servers": servers, "client.id": "towpath", "log_level": 2}
-
-
-@cache
-def _admin(pid: int, servers: str) -> AdminClient:
-    return AdminClient(_settings(servers))
-
-
-@cache
-def _producer(pid: int, servers: str) -> Producer:
-    return Producer({**_settings(servers), **_PRODUCER})
+def _share(cluster: Cluster, kind: type, tuning: Mapping[str, Any]) -> _Shared:
+    """A changed connection replaces the client, so that none goes on with old credentials."""
+    key, connection = (os.getpid(), cluster.name, kind), cluster.connection
+    shared = _shared.get(key)
+    if shared is None or shared.connection != connection:
+        faults = Faults()
+        client = kind({**client_settings(connection), **tuning, "error_cb": faults})
+        shared = _shared[key] = _Shared(connection, client, faults)
+    return shared

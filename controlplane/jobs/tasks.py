@@ -29,7 +29,7 @@ def work(job_id: int) -> None:
         case True:
             work.delay(job_id)
         case timedelta() as wait if wait < _LEFT_TO_THE_SWEEP:
-            work.apply_async([job_id], countdown=wait.total_seconds())
+            work.apply_async((job_id,), countdown=wait.total_seconds())
 
 
 @app.task

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from consumers.models import Consumer
 from controlplane.clusters import kafka
+from controlplane.errors import Conflict
 from controlplane.jobs.leases import Lease
 from dlq.models import PartitionCursor, Replay
 from dlq.replay import outcomes
@@ -19,6 +20,7 @@ from dlq.replay.transitions import locked
 Place = tuple[int, int, int]
 """An item's number, and its partition and offset in the target."""
 
+_LONGEST_BLIND = timedelta(minutes=1)
 _PLACE = """
     UPDATE dlq_replayitem AS item SET partition = place.partition, "offset" = place.at
     FROM unnest(%s::int[], %s::int[], %s::bigint[]) AS place (number, partition, at)
@@ -35,12 +37,7 @@ def keep_places(replay: Replay, places: list[Place]) -> None:
 def follow(replay: Replay, lease: Lease) -> None:
     if not (outcomes.awaited(replay) or replay.counts.get(Outcome.UNCONFIRMED)):
         return
-    consumer = replay.consumer
-    topics = kafka.describe_topics(
-        consumer.cluster, {replay.target, consumer.definition.dead_letter_topic or replay.target}
-    )
-    committed = _committed(replay, topics[replay.target]) if replay.target in topics else []
-    read_until = _read_until(consumer, topics)
+    committed, read_until = _committed(replay), _read_until(replay.consumer)
     with locked(replay, lease):
         unconsumed = replay.items.filter(number__lt=replay.sent, consumed_at=None)
         now, cleared = timezone.now(), 0
@@ -60,22 +57,30 @@ def follow(replay: Replay, lease: Lease) -> None:
             outcomes.keep(replay, successes=consumed)
 
 
-def _committed(replay: Replay, target: kafka.Topic) -> list[TopicPartition]:
-    consumer = replay.consumer
-    if not consumer.definition.group_id:
+def require_sight(consumer: Consumer) -> None:
+    """While ingest is behind, records could be failing again unseen."""
+    read_until = _read_until(consumer)
+    if not read_until or read_until < timezone.now() - _LONGEST_BLIND:
+        raise Conflict("It waits until Towpath has read the dead-letter topic to its end.")
+
+
+def _committed(replay: Replay) -> list[TopicPartition]:
+    cluster, group_id = replay.consumer.cluster, replay.consumer.definition.group_id
+    target = kafka.describe_topics(cluster, [replay.target]).get(replay.target)
+    if not (target and group_id):
         return []
     partitions = [TopicPartition(replay.target, number) for number in range(target.partitions)]
-    with closing(kafka.reader(consumer.cluster, consumer.definition.group_id)) as group:
+    with closing(kafka.reader(cluster, group_id)) as group:
         return group.committed(partitions, kafka.TIMEOUT)
 
 
-def _read_until(consumer: Consumer, topics: dict[str, kafka.Topic]) -> datetime | None:
+def _read_until(consumer: Consumer) -> datetime | None:
     """Every dead letter that was written before this time has been stored."""
-    name = consumer.definition.dead_letter_topic or ""
-    if name not in topics:
+    name = consumer.definition.dead_letter_topic
+    if not (name and (topic := kafka.describe_topics(consumer.cluster, [name]).get(name))):
         return None
     cursors = PartitionCursor.objects.filter(
-        cluster=consumer.cluster, topic=name, topic_id=topics[name].id
+        cluster=consumer.cluster, topic=name, topic_id=topic.id
     )
     times = [at for at in cursors.values_list("reached_end_at", flat=True) if at]
-    return min(times) if len(times) == topics[name].partitions else None
+    return min(times) if len(times) == topic.partitions else None

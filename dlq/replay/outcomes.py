@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from django.db import connection
 from django.db.models import Q, QuerySet
+from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 from consumers.models import Consumer
@@ -61,7 +62,7 @@ def settle(replay: Replay, items: QuerySet[ReplayItem], outcome: Outcome) -> int
         # Late news moves a dead letter only if nobody has done anything with it since.
         old = _Letter.IN_REPLAY if was_live else _LEADS_TO.get(was, _Letter.OPEN)
         if state not in (old, _Letter.IN_REPLAY):
-            states.move(replay.consumer, DeadLetter.objects.filter(pk__in=ids), old, state)
+            states.move(replay.consumer, DeadLetter.objects.filter(pk__in=_any(ids)), old, state)
     replay.counts = dict(+counts)
     return sum(len(ids) for _, _, ids in found)
 
@@ -83,7 +84,10 @@ def record_outcomes(consumer: Consumer, report: Report) -> None:
         settled: Counter[Outcome] = Counter()
         for told in (told for told in report.outcomes if told.replay == replay.pk):
             if numbers := [number for number in told.items if number < replay.offered]:
-                outcome, items = Outcome(told.outcome), replay.items.filter(number__in=numbers)
+                items, outcome = (
+                    replay.items.filter(number__in=_any(numbers)),
+                    Outcome(told.outcome),
+                )
                 settled[outcome] += settle(replay, items, outcome)
         if settled.total():
             successes = sum(settled[outcome] for outcome in SUCCESSES)
@@ -135,6 +139,11 @@ def _tally(replay: Replay) -> dict[str, int]:
     return {fate: number for fate, number in found.items() if number}
 
 
+def _any(numbers: list[int]) -> RawSQL:
+    """One parameter in place of thousands, which would take longer to bind than to run."""
+    return RawSQL("SELECT unnest(%s::bigint[])", [numbers])
+
+
 def _replays(consumer: Consumer) -> QuerySet[Replay]:
     return Replay.objects.filter(consumer=consumer, offered__gt=0).order_by("pk")
 
@@ -142,7 +151,8 @@ def _replays(consumer: Consumer) -> QuerySet[Replay]:
 def _failed_items(replay: Replay, letters: list[DeadLetter]) -> dict[int, DeadLetter]:
     """By our headers, or by its origin where the framework keeps none. Anyone can write headers,
     so they count only for an item that was sent."""
-    failed, unnamed = {}, {}
+    failed = {}
+    unnamed: dict[tuple[int | None, int | None], DeadLetter] = {}
     for letter in letters:
         stamp = letter.failure.stamp
         if stamp.replay == replay.pk and stamp.replay_item is not None:

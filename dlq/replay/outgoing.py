@@ -29,7 +29,8 @@ class Outgoing(NamedTuple):
 def read(replay: Replay, first: int, most: int) -> tuple[list[Outgoing], int]:
     """The live items from `first` on that fit in memory, and the number that comes after them."""
     end = _end(replay, first, most)
-    records, total = [], 0
+    records: list[Outgoing] = []
+    total = 0
     for record in _records(replay, first, end):
         if total > _BATCH_BYTES:
             return records, record.number
@@ -54,6 +55,7 @@ def _records(replay: Replay, first: int, end: int) -> Iterator[Outgoing]:
         "number", "sealed_repair", "dead_letter__sealed_record", "dead_letter__sealed_original"
     )
     for number, repair, sealed, original in rows:
+        assert sealed, "a dead letter in a live plan is never purged"
         copy = Record.unsealed(sealed)
         failure = read_failure(copy)
         record = failed_record(copy, failure, Record.unsealed(original) if original else None)

@@ -52,6 +52,10 @@ def refusal(actor: User, replay: Replay, deed: str) -> str | None:
     return access.refusal(actor, Permission.OPERATE, replay.consumer) or _obstacle(replay, deed)
 
 
+def applies(replay: Replay, deed: str) -> bool:
+    return replay.state in _FROM[deed][0]
+
+
 def pause(*, actor: User, replay: Replay, reason: str) -> Replay:
     with locked(replay):
         _require(actor, replay, "pause", reason)

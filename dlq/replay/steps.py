@@ -95,6 +95,9 @@ def _set_cursor(replay: Replay, sent: int) -> None:
 
 
 def _send(replay: Replay, lease: Lease, sender: Sender) -> None:
+    is_past_canary = replay.state == State.SENDING and replay.canary_from is None
+    if is_past_canary and not replay.consumer.definition.is_managed:
+        observed.require_sight(replay.consumer)
     deadline = time.monotonic() + STEP_SECONDS
     while (pace := _pace(replay)).records:
         _send_batch(replay, lease, sender, pace)

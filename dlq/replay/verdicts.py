@@ -5,10 +5,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from consumers.clearance import cleared_topics
 from controlplane.wording import count, span
 from dlq.models import Replay
-from dlq.replay import outcomes, pacing
+from dlq.replay import outcomes, pacing, targets
 from dlq.replay.outcomes import Outcome
 from dlq.replay.transitions import halt, move
 
@@ -63,11 +62,7 @@ def _judge_sending(replay: Replay, unconfirmed: int) -> None:
 
 
 def target_obstacle(replay: Replay) -> str | None:
-    definition = replay.consumer.definition
-    own = definition.topics if replay.to_origin else [definition.replay_topic]
-    if replay.target in own and replay.target in cleared_topics(replay.consumer):
-        return None
-    return f"{replay.target} is no longer where the replays of {replay.consumer} go."
+    return targets.refusal(replay.consumer, targets.Target(replay.target, replay.to_origin))
 
 
 def _judge_canary(replay: Replay, first: int) -> None:
@@ -75,11 +70,11 @@ def _judge_canary(replay: Replay, first: int) -> None:
     end = pacing.canary_end(replay)
     items = replay.items.filter(number__gte=first, number__lt=end)
     found = Counter(items.values_list("outcome", flat=True))
-    of_canary = f"of the canary's {count(end - first, 'record')}"
+    records = count(end - first, "record")
     if failed := found[Outcome.FAILED]:
-        halt(replay, f"{failed:,} {of_canary} failed again.")
+        halt(replay, f"Its canary failed again: {failed:,} of {records}.")
     elif unconfirmed := found[Outcome.UNCONFIRMED]:
-        halt(replay, f"Nothing was heard of {unconfirmed:,} {of_canary}.")
+        halt(replay, f"Its canary is unconfirmed: {unconfirmed:,} of {records} got no outcome.")
     elif found[""] or replay.sent < end:
         return
     elif found.keys() & outcomes.SUCCESSES:
@@ -90,7 +85,7 @@ def _judge_canary(replay: Replay, first: int) -> None:
         replay.save(update_fields=["canary_from"])
     else:
         fates = ", ".join(f"{n:,} {Outcome(each).label.lower()}" for each, n in found.items())
-        halt(replay, f"None {of_canary} was applied: {fates}.")
+        halt(replay, f"Nothing of its canary was applied: {fates}.")
 
 
 def _finish_if_known(replay: Replay) -> None:

@@ -1,3 +1,4 @@
+from datetime import timedelta
 from unittest.mock import Mock, patch
 
 import pytest
@@ -51,3 +52,14 @@ def test_the_sweep_finds_a_job_whose_message_was_lost(job):
     with patch.object(tasks.work, "delay") as wake:
         tasks.sweep()
     wake.assert_called_once_with(job.pk)
+
+
+def test_a_runner_that_waits_gives_its_worker_back_and_can_be_woken(job):
+    runner.side_effect = [timedelta(seconds=4), timedelta(hours=1)]
+    with patch.object(tasks.work, "apply_async") as later:
+        tasks.work(job.pk)
+        assert not leases.due().exists()
+        tasks.wake(job.pk)
+        tasks.work(job.pk)
+    later.assert_called_once_with((job.pk,), countdown=4)
+    assert runner.call_count == 2
