@@ -129,7 +129,7 @@ def _check_beyond(last: Link, published: Mapping[int, list[PublishedHead]]) -> N
 
 def _time(text: str) -> datetime:
     try:
-        return datetime.strptime(text, "%Y-%m-%dT%H:%M:%S.%fZ")
+        return datetime.strptime(text, "%Y-%m-%dT%H:%M:%S.%f%z")
     except ValueError as error:
         raise Unreadable(f"{text!r} is not a time.") from error
 
