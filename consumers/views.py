@@ -61,7 +61,7 @@ def registration_refusal(actor: User) -> str | None:
 def heading(request: HttpRequest, name: str) -> dict[str, Any]:
     """The context of `consumers/frame.html`, which each of a consumer's pages extends."""
     actor, consumer = actor_of(request), get_object_or_404(with_readings(CONSUMERS), name=name)
-    operate_refusal = refusal(actor, Permission.OPERATE, consumer.team)
+    operate_refusal = refusal(actor, Permission.OPERATE, consumer)
     retired = consumer.retired_at and "It is retired."
     return {
         "consumer": consumer,
@@ -69,7 +69,7 @@ def heading(request: HttpRequest, name: str) -> dict[str, Any]:
         "status": status_of(consumer),
         "operate_refusal": operate_refusal,
         "pause_refusal": pauses.obstacle(consumer) or operate_refusal,
-        "define_refusal": retired or refusal(actor, Permission.DEFINE, consumer.team),
+        "define_refusal": retired or refusal(actor, Permission.DEFINE, consumer),
         "receiving_team": receiving_team(consumer),
         "lifted_masks": clearance.lifted_masks(consumer, consumer.latest or consumer.current),
     }

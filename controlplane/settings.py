@@ -49,6 +49,7 @@ TOWPATH_JOB_LEASE_SECONDS = {"replay": 12}
 TOWPATH_WATCHER_DUTIES = [
     "controlplane.clusters.survey.Survey",
     "controlplane.clusters.topic_survey.TopicSurvey",
+    "controlplane.clusters.acl_survey.AclSurvey",
     "consumers.control.Reconciler",
     "consumers.lag.sampling.Sampler",
     "consumers.lag.census.Census",
@@ -173,6 +174,15 @@ CONTENT_SECURITY_POLICY = {
     }
 }
 
+TOWPATH_PASSWORD_SIGN_IN: bool = env.bool("TOWPATH_PASSWORD_SIGN_IN", True)
+TOWPATH_OIDC_ISSUER: str = env.str("TOWPATH_OIDC_ISSUER", "").rstrip("/")
+TOWPATH_OIDC_CLIENT_ID: str = env.str("TOWPATH_OIDC_CLIENT_ID", "")
+TOWPATH_OIDC_CLIENT_SECRET: str = env.str("TOWPATH_OIDC_CLIENT_SECRET", "")
+TOWPATH_OIDC_NAME: str = env.str("TOWPATH_OIDC_NAME", "single sign-on")
+TOWPATH_OIDC_SCOPES: str = env.str("TOWPATH_OIDC_SCOPES", "openid profile email")
+TOWPATH_OIDC_GROUPS_CLAIM: str = env.str("TOWPATH_OIDC_GROUPS_CLAIM", "groups")
+TOWPATH_OIDC_SESSION_HOURS: int = env.int("TOWPATH_OIDC_SESSION_HOURS", 12)
+TOWPATH_OIDC_TOKEN_DAYS: int = env.int("TOWPATH_OIDC_TOKEN_DAYS", 30)
 AUTH_USER_MODEL = "accounts.User"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 AUTH_PASSWORD_VALIDATORS = [

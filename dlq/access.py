@@ -13,11 +13,13 @@ _READ = policy.Permission.READ_PAYLOADS
 
 
 def refusal(actor: User, permission: policy.Permission, consumer: Consumer) -> str | None:
-    if not (reason := policy.refusal(actor, permission, consumer.team)):
+    if not (reason := policy.refusal(actor, permission, consumer)):
         return None
     triage = consumer.approved and consumer.definition.error_handling.dlt_owner
-    if triage and not policy.refusal(actor, permission, triage):
-        return None
+    if triage and not policy.refusal_in(actor, permission, triage):
+        there = policy.Place(triage, consumer.cluster.environment)
+        if not policy.refusal(actor, permission, there):
+            return None
     if permission is _READ and readable(actor).filter(pk=consumer.pk).exists():
         return None
     return reason
@@ -33,18 +35,18 @@ def may_read(actor: User, consumer: Consumer) -> bool:
 
 
 def reads_all(actor: User) -> bool:
-    return not policy.refusal(actor, _READ)
+    return not policy.refusal(actor, _READ, policy.EVERYWHERE)
 
 
 def readable(actor: User) -> QuerySet[Consumer]:
     """The consumers whose payloads the actor may see."""
     if reads_all(actor):
         return Consumer.objects.all()
-    if actor.is_auditor or not actor.is_active:
+    if policy.bar(actor, _READ):
         return Consumer.objects.none()
-    teams = [team for team in actor.roles if not policy.refusal(actor, _READ, team)]
+    granted = Q(pk__in=active_grants().filter(user=actor).values("consumer"))
     return Consumer.objects.filter(
-        Q(team__name__in=teams)
-        | Q(approved__data__errorHandling__dltOwner__in=teams)
-        | Q(pk__in=active_grants().filter(user=actor).values("consumer"))
+        policy.within(actor, _READ)
+        | policy.within(actor, _READ, team="approved__data__errorHandling__dltOwner")
+        | (granted & policy.within_token(actor))
     )

@@ -13,7 +13,7 @@ from consumers.registry import services as registry
 from consumers.registry.models import Consumer
 from consumers.registry.parsing import parse_definition
 from controlplane.accounts.models import Team, User
-from controlplane.accounts.policy import Permission, require
+from controlplane.accounts.policy import Permission, Place, require
 from controlplane.errors import Conflict
 
 MAX_GROUPS = 200
@@ -36,7 +36,8 @@ class Outcome:
 
 def adopt(*, actor: User, team: Team, wishes: Sequence[Wish], reason: str = "") -> list[Outcome]:
     """Each group is registered in a transaction of its own, so one refusal holds up no other."""
-    require(actor, Permission.DEFINE, team)
+    for wish in wishes[:MAX_GROUPS]:
+        require(actor, Permission.DEFINE, Place(team, wish.group.cluster.environment))
     if not 1 <= len(wishes) <= MAX_GROUPS:
         raise ValidationError({"groups": f"Choose from 1 to {MAX_GROUPS} groups."})
     outcomes = []

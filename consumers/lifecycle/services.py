@@ -20,7 +20,7 @@ from controlplane.wording import count
 def hand_over(*, actor: User, consumer: Consumer, team: Team, reason: str) -> Revision:
     """Proposes the current definition under another owner."""
     consumer = consumer.locked()
-    require(actor, Permission.DEFINE, consumer.team)
+    require(actor, Permission.DEFINE, consumer)
     if team == consumer.team:
         raise ValidationError({"team": f"{team} owns it already."})
     latest = consumer.latest or consumer.current
@@ -61,7 +61,7 @@ def retirement_obstacle(consumer: Consumer) -> str | None:
 def retire(*, actor: User, consumer: Consumer, reason: str) -> Consumer:
     """Deletes nothing, in Kafka or here. The name stays taken, since the history is kept by it."""
     consumer, now = consumer.locked(), timezone.now()
-    require(actor, Permission.DEFINE, consumer.team)
+    require(actor, Permission.DEFINE, consumer)
     if not reason.strip():
         raise ValidationError({"reason": "Say why it is retired."})
     if obstacle := retirement_obstacle(consumer):

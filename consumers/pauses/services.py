@@ -59,7 +59,7 @@ def pause(
     """Also says whether it is new: a request that is repeated gives the pause that it made."""
     now, numbers = timezone.now(), sorted(set(partitions))
     consumer, owner = consumer.locked(), owner or actor
-    require(actor, Permission.OPERATE, consumer.team)
+    require(actor, Permission.OPERATE, consumer)
     if problem := obstacle(consumer):
         raise Conflict(problem)
     alike = consumer.pauses.filter(asked_by=actor, topic=topic, partitions=numbers, reason=reason)
@@ -166,7 +166,7 @@ def lapse(pause: Pause) -> None:
 def _open(actor: User, pause: Pause) -> Pause:
     """The pause afresh, locked with its consumer, if the actor may still change it."""
     consumer = pause.consumer.locked()
-    require(actor, Permission.OPERATE, consumer.team)
+    require(actor, Permission.OPERATE, consumer)
     pause = consumer.pauses.select_for_update(no_key=True).get(pk=pause.pk)
     if pause.ended_by:
         raise Conflict(f"{pause.ended_by} has already ended this pause.")
@@ -189,7 +189,7 @@ def _check_deadline(consumer: Consumer, deadline: datetime) -> None:
 
 
 def _check_owner(consumer: Consumer, owner: User) -> None:
-    if refusal(owner, Permission.OPERATE, consumer.team):
+    if refusal(owner, Permission.OPERATE, consumer):
         raise ValidationError({"owner": f"{owner} could not resume it. Name someone who can."})
 
 

@@ -8,7 +8,7 @@ from consumers.registry.models import Consumer
 from consumers.registry.reviews import review_unsaved
 from consumers.views import heading
 from controlplane.accounts.authentication import actor_of
-from controlplane.accounts.policy import Permission, refusal
+from controlplane.accounts.policy import Permission, Place, refusal
 from controlplane.clusters.models import Cluster
 from controlplane.forms import ProseField, refusals_on
 from towpath.changes import nest
@@ -61,12 +61,12 @@ def promote(request: HttpRequest, name: str) -> HttpResponse:
         with refusals_on(form):
             plan = services.plan(**target)
             form.suggest(plan)
-            team = plan.before.consumer.team
+            place = Place(plan.before.consumer.team, typed["cluster"].environment)
             context |= {
                 "plan": plan,
                 "destination": typed["cluster"],
                 "review": review_unsaved(plan.definition),
-                "refusal": refusal(actor, Permission.DEFINE, team),
+                "refusal": refusal(actor, Permission.DEFINE, place),
             }
             if digest := request.POST.get("digest"):
                 made = services.promote(

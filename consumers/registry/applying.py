@@ -48,7 +48,7 @@ def apply(
     for index, definition in enumerate(parsed):
         consumer = existing.get(definition.name)
         if consumer and (same := _already_applied(actor, consumer, definition)):
-            require(actor, Permission.DEFINE, consumer.team)
+            require(actor, Permission.DEFINE, consumer)
             results.append(_describe(same, is_new=False))
             continue
         with _errors_of(index):

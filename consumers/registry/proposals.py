@@ -4,7 +4,7 @@ last in the transaction."""
 from dataclasses import dataclass
 from typing import Any
 
-from django.core.exceptions import ValidationError
+from django.core.exceptions import PermissionDenied, ValidationError
 
 from consumers import clearance, drift
 from consumers.lag.models import Group
@@ -14,7 +14,7 @@ from consumers.registry.models import Claim, Consumer, Revision
 from consumers.waivers.carrying import carried_into
 from consumers.waivers.models import Waiver
 from controlplane.accounts.models import Team, User
-from controlplane.accounts.policy import Permission, require
+from controlplane.accounts.policy import Permission, Place, refusal_in, require
 from controlplane.approvals import services as approvals
 from controlplane.approvals.models import Approval
 from controlplane.approvals.subjects import subject_of
@@ -49,11 +49,13 @@ class Proposal:
 
 def propose_first(actor: User, definition: Definition, reason: str) -> Proposal:
     team = _owner(definition)
-    require(actor, Permission.DEFINE, team)
+    if denied := refusal_in(actor, Permission.DEFINE, team):
+        raise PermissionDenied(denied)
     _check_complete(definition)
     cluster = Cluster.objects.filter(name=definition.cluster or "").first()
     if cluster is None:
         raise ValidationError({"cluster": "Name a cluster that an admin has added."})
+    require(actor, Permission.DEFINE, Place(team, cluster.environment))
     if definition.name in _API_PATHS:
         raise ValidationError({"name": "The API uses this word as a path. Choose another name."})
     if Consumer.objects.filter(name=definition.name).exists():
@@ -82,7 +84,7 @@ def propose_next(
     merged in. Without it, a definition that would undo someone else's waiting change is refused.
     """
     latest = drafts.latest_of(consumer)
-    require(actor, Permission.DEFINE, consumer.team)
+    require(actor, Permission.DEFINE, consumer)
     _owner(definition)
     _check_complete(definition)
     if definition.name != consumer.name:

@@ -32,7 +32,7 @@ def obstacle(consumer: Consumer, revision: Revision) -> str | None:
 def return_now(*, actor: User, revision: Revision, reason: str) -> Revision:
     """Proposes it again and breaks the glass: both, or neither."""
     consumer = clearance.locked_to_revise(revision.consumer)
-    if denied := break_glass.team_refusal(actor, consumer.team) or obstacle(consumer, revision):
+    if denied := break_glass.team_refusal(actor, consumer) or obstacle(consumer, revision):
         raise PermissionDenied(denied)
     if revision.approval.digest == consumer.current.approval.digest:
         raise Conflict(f"Nothing differs from revision {consumer.current.number}, now in force.")

@@ -41,7 +41,7 @@ def tokens_of(consumer: Consumer) -> QuerySet[Token]:
 def issue_token(
     *, actor: User, consumer: Consumer, name: str = "", days: int = TOKEN_DAYS
 ) -> tokens.Issued:
-    require(actor, Permission.DEFINE, consumer.team)
+    require(actor, Permission.DEFINE, consumer)
     if consumer.retired_at:
         raise Conflict(f"{consumer} is retired.")
     return tokens.issue(actor, name or consumer.name, days, consumer=consumer.name)
@@ -49,5 +49,5 @@ def issue_token(
 
 @transaction.atomic
 def revoke_token(*, actor: User, token: Token) -> None:
-    require(actor, Permission.DEFINE, Consumer.objects.get(name=token.consumer).team)
+    require(actor, Permission.DEFINE, Consumer.objects.get(name=token.consumer))
     tokens.revoke(actor, token)

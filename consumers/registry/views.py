@@ -71,7 +71,7 @@ def _way_back(actor: User, consumer: Consumer, shown: Revision) -> dict[str, Any
         return {}
     if not (changes := changes_between(consumer.definition, shown.definition)):
         return {}
-    denied = break_glass.team_refusal(actor, consumer.team) or returning.obstacle(consumer, shown)
+    denied = break_glass.team_refusal(actor, consumer) or returning.obstacle(consumer, shown)
     return {"way_back": changes, "return_form": ReturnForm(), "return_refusal": denied}
 
 

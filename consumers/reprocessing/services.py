@@ -29,7 +29,7 @@ _STOPPING_BY_HAND = timedelta(hours=1)
 
 def preview(*, actor: User, kind: type[P], consumer: Consumer, **terms: Any) -> P:
     """It puts load on the brokers, so it is for those who could ask."""
-    require(actor, Permission.OPERATE, consumer.team)
+    require(actor, Permission.OPERATE, consumer)
     draft: Callable[..., Any] = drafts.reset if kind is Reset else drafts.backfill
     plan: P = draft(consumer=consumer, **terms)
     return plan
@@ -62,7 +62,7 @@ def _ask(
     request: str,
     draft: Callable[[], P],
 ) -> tuple[P, bool]:
-    require(actor, Permission.OPERATE, consumer.team)
+    require(actor, Permission.OPERATE, consumer)
     if not reason.strip():
         raise ValidationError({"reason": "Say why."})
     request_digest = digest_of([actor.pk, reason, request])
@@ -71,7 +71,7 @@ def _ask(
     plan = draft()  # It waits for Kafka, so no lock is held yet.
     with transaction.atomic():
         consumer = plan.consumer = consumer.locked()
-        require(actor, Permission.OPERATE, consumer.team)
+        require(actor, Permission.OPERATE, consumer)
         if repeated := _standing(kind, consumer, request_digest):
             return repeated, False
         if problem := scope.lapse(plan):
@@ -131,7 +131,7 @@ def cancel_obstacle(plan: Plan) -> str | None:
 @transaction.atomic
 def cancel(*, actor: User, plan: P, reason: str = "") -> P:
     plan = plan.locked()
-    require(actor, Permission.OPERATE, plan.consumer.team)
+    require(actor, Permission.OPERATE, plan.consumer)
     if plan.state == "cancelled":
         return plan
     if problem := cancel_obstacle(plan):
@@ -152,7 +152,7 @@ def resume(*, actor: User, plan: Backfill, reason: str = "") -> Backfill:
 @transaction.atomic
 def _switch(actor: User, plan: Backfill, state: str, did: str, reason: str) -> Backfill:
     plan = plan.locked()
-    require(actor, Permission.OPERATE, plan.consumer.team)
+    require(actor, Permission.OPERATE, plan.consumer)
     if plan.state not in ("running", "paused"):
         raise Conflict("It has ended." if plan.ended_at else "It has not been approved.")
     if plan.state != state:

@@ -29,7 +29,7 @@ def plans(request: HttpRequest, kind: str) -> HttpResponse:
     form = context["filters"]
     name = form.cleaned_data.get("consumer") if form.is_valid() else None
     if name and (consumer := CONSUMERS.filter(name=name).first()):
-        denied = refusal(actor_of(request), Permission.OPERATE, consumer.team)
+        denied = refusal(actor_of(request), Permission.OPERATE, consumer)
         context |= {"consumer": consumer, "refusal": scope.obstacle(consumer, kind) or denied}
     return render(request, "consumers/reprocessing/list.html", context | {"kind": kind})
 
@@ -39,7 +39,7 @@ def new(request: HttpRequest, name: str, kind: str) -> HttpResponse:
     actor, consumer = actor_of(request), get_object_or_404(CONSUMERS, name=name)
     form = _FORMS[kind](consumer, kind, request.GET or None)
     reason = ReasonForm(posted(request))
-    denied = scope.obstacle(consumer, kind) or refusal(actor, Permission.OPERATE, consumer.team)
+    denied = scope.obstacle(consumer, kind) or refusal(actor, Permission.OPERATE, consumer)
     common: dict[str, Any] = {"actor": actor, "kind": _MODELS[kind], "consumer": consumer}
     context = {
         "consumer": consumer,
@@ -66,7 +66,7 @@ def undo(request: HttpRequest, pk: int) -> HttpResponse:
         with refusals_on(reason):
             return redirect(services.ask_to_undo(actor=actor, reset=done, **reason.cleaned_data)[0])
     with refusals_as_messages(request):
-        if denied := refusal(actor, Permission.OPERATE, consumer.team):
+        if denied := refusal(actor, Permission.OPERATE, consumer):
             raise PermissionDenied(denied)
         context = {
             "consumer": consumer,
@@ -82,7 +82,7 @@ def undo(request: HttpRequest, pk: int) -> HttpResponse:
 
 def plan(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
     actor, found = actor_of(request), get_object_or_404(_ROWS[kind], pk=pk)
-    denied = refusal(actor, Permission.OPERATE, found.consumer.team)
+    denied = refusal(actor, Permission.OPERATE, found.consumer)
     context = {
         "plan": found,
         "kind": kind,

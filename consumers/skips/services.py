@@ -36,7 +36,7 @@ def skip(
     *, actor: User, consumer: Consumer, topic: str, partition: int, offset: int, reason: str
 ) -> Skip:
     consumer = consumer.locked()
-    require(actor, Permission.OPERATE, consumer.team)
+    require(actor, Permission.OPERATE, consumer)
     if problem := obstacle(consumer, topic, partition, offset):
         raise Conflict(problem)
     trouble = trouble_at(consumer, topic, partition, offset)

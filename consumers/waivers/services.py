@@ -28,7 +28,7 @@ def obstacle(revision: Revision) -> str | None:
 def waive(*, actor: User, revision: Revision, rule: str, reason: str, until: datetime) -> Waiver:
     """Proposes the revision's definition again, with the waiver. It renews one in the same way."""
     consumer = locked_to_revise(revision.consumer)
-    require(actor, Permission.DEFINE, consumer.team)
+    require(actor, Permission.DEFINE, consumer)
     revision = consumer.revisions.get(pk=revision.pk)
     if why := obstacle(revision):
         raise Conflict(why)

@@ -5,7 +5,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from controlplane.accounts.models import Membership, Team, User
-from controlplane.accounts.policy import Permission, require
+from controlplane.accounts.policy import Permission, Place, require
 from controlplane.audit import chain
 from controlplane.errors import Conflict
 
@@ -71,7 +71,7 @@ def create_team(*, actor: User, name: str) -> Team:
 
 @transaction.atomic
 def update_team(*, actor: User, team: Team, **settings: bool) -> Team:
-    require(actor, Permission.ALLOW_BREAK_GLASS, team)
+    require(actor, Permission.ALLOW_BREAK_GLASS, Place(team, ""))
     team = Team.objects.select_for_update(no_key=True).get(pk=team.pk)
     if details := chain.change(team, settings):
         team.save()
@@ -81,7 +81,7 @@ def update_team(*, actor: User, team: Team, **settings: bool) -> Team:
 
 @transaction.atomic
 def grant_role(*, actor: User, team: Team, user: User, role: str) -> Membership:
-    require(actor, Permission.MANAGE_TEAM, team)
+    require(actor, Permission.MANAGE_TEAM, Place(team, ""))
     membership, _ = Membership.objects.update_or_create(
         team=team, user=user, defaults={"role": role}
     )
@@ -91,6 +91,6 @@ def grant_role(*, actor: User, team: Team, user: User, role: str) -> Membership:
 
 @transaction.atomic
 def remove_member(*, actor: User, membership: Membership) -> None:
-    require(actor, Permission.MANAGE_TEAM, membership.team)
+    require(actor, Permission.MANAGE_TEAM, Place(membership.team, ""))
     Membership.objects.filter(pk=membership.pk).delete()
     chain.append(actor, "membership.removed", membership, details={"role": membership.role})

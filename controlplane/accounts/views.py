@@ -5,7 +5,7 @@ from django.views.decorators.http import require_POST
 from controlplane.accounts import forms, services, tokens
 from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.models import Membership, Team, User
-from controlplane.accounts.policy import Permission, refusal
+from controlplane.accounts.policy import Permission, Place, refusal
 from controlplane.audit.chain import values
 from controlplane.forms import refusals_on
 from controlplane.pages import posted, refusals_as_messages
@@ -58,8 +58,8 @@ def team(request: HttpRequest, name: str) -> HttpResponse:
         "team": team,
         "members": team.memberships.select_related("user").order_by("user__username"),
         "form": form,
-        "refusal": refusal(actor, Permission.MANAGE_TEAM, team),
-        "break_glass_refusal": refusal(actor, Permission.ALLOW_BREAK_GLASS, team),
+        "refusal": refusal(actor, Permission.MANAGE_TEAM, Place(team, "")),
+        "break_glass_refusal": refusal(actor, Permission.ALLOW_BREAK_GLASS, Place(team, "")),
     }
     return render(request, "accounts/team.html", context)
 

@@ -20,10 +20,14 @@ _MOST_TO_AN_OWNER = 20
 def refusal(actor: User, channel: Channel) -> str | None:
     """Why the actor may not add, test or remove the channel."""
     if channel.team:
-        return policy.refusal(actor, Permission.MANAGE_CHANNELS, channel.team)
+        # It hears of every environment.
+        place = policy.Place(channel.team, policy.EVERY_ENVIRONMENT)
+        return policy.refusal(actor, Permission.MANAGE_CHANNELS, place)
     if channel.person == actor:
         return policy.refusal_everywhere(actor, Permission.ANSWER_ALERTS)
-    return None if actor.is_admin else f"Only {channel.person} or an admin can change it."
+    if policy.refusal(actor, Permission.ADMINISTER):
+        return f"Only {channel.person} or an admin can change it."
+    return None
 
 
 def add_channel(
@@ -33,7 +37,7 @@ def add_channel(
     person = None if team else actor
     channel = Channel(name=name, team=team, person=person, allow_private=allow_private)
     _require(actor, channel)
-    if allow_private and not actor.is_admin:
+    if allow_private and policy.refusal(actor, Permission.ADMINISTER):
         raise PermissionDenied("Only an admin can point a channel at a private address.")
     try:
         destination = destinations.parse(url)

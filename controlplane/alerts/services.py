@@ -62,7 +62,7 @@ def end_silence(*, actor: User, alert: Alert) -> Alert:
 def _answerable(actor: User, alert: Alert) -> Alert:
     take_turn()
     alert = Alert.objects.get(pk=alert.pk)
-    require(actor, Permission.ANSWER_ALERTS, alert.team)
+    require(actor, Permission.ANSWER_ALERTS, alert)
     return alert
 
 

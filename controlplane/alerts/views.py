@@ -65,7 +65,7 @@ def alert(request: HttpRequest, pk: int) -> HttpResponse:
         "cluster": alert.cluster,
         "deliveries": DELIVERIES.filter(alert=alert).order_by("-pk")[:_DELIVERIES],
         "form": form,
-        "refusal": refusal(actor, Permission.ANSWER_ALERTS, alert.team),
+        "refusal": refusal(actor, Permission.ANSWER_ALERTS, alert),
     }
     return render(request, "alerts/detail.html", context)
 

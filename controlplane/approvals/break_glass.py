@@ -3,8 +3,8 @@
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
 
-from controlplane.accounts.models import Team, User
-from controlplane.accounts.policy import Permission, refusal
+from controlplane.accounts.models import User
+from controlplane.accounts.policy import Owned, Permission, refusal
 from controlplane.approvals import notices, services
 from controlplane.approvals.models import Approval, BreakGlassReview
 from controlplane.approvals.subjects import Subject, subject_of
@@ -12,16 +12,16 @@ from controlplane.audit import chain
 from controlplane.errors import Conflict
 
 
-def team_refusal(actor: User, team: Team) -> str | None:
-    if not team.allow_break_glass:
+def team_refusal(actor: User, owned: Owned) -> str | None:
+    if (team := owned.team) and not team.allow_break_glass:
         return f"{team} does not allow break-glass. Its administrators can, on the team's page."
-    return refusal(actor, Permission.BREAK_GLASS, team)
+    return refusal(actor, Permission.BREAK_GLASS, owned)
 
 
 def use_refusal(actor: User, approval: Approval, subject: Subject) -> str | None:
     if actor != approval.requested_by:
         return f"Only {approval.requested_by}, who asked for this, can break the glass."
-    return team_refusal(actor, approval.team) or subject.allows_break_glass()
+    return team_refusal(actor, approval) or subject.allows_break_glass()
 
 
 @transaction.atomic
@@ -47,7 +47,7 @@ def grant(actor: User, approval: Approval, reason: str, seen: str = "") -> tuple
 def review_refusal(actor: User, approval: Approval) -> str | None:
     if actor == approval.decided_by:
         return "You broke the glass, so someone else must review it."
-    return refusal(actor, Permission.REVIEW_BREAK_GLASS, approval.team)
+    return refusal(actor, Permission.REVIEW_BREAK_GLASS, approval)
 
 
 @transaction.atomic

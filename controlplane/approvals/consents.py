@@ -5,7 +5,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from controlplane.accounts.models import Team, User
-from controlplane.accounts.policy import Permission, refusal
+from controlplane.accounts.policy import Permission, Place, refusal
 from controlplane.approvals import notices, services
 from controlplane.approvals.models import Approval, Consent
 from controlplane.approvals.subjects import Subject
@@ -28,7 +28,8 @@ def require(approval: Approval, team: Team | None, why: str) -> Consent:
 def answer_refusal(actor: User, consent: Consent) -> str | None:
     if consent.approval.is_by(actor):
         return f"This is your request, so someone else must answer for {consent.party}."
-    return refusal(actor, Permission.CONSENT, consent.team)
+    place = Place(consent.team, consent.approval.cluster.environment)
+    return refusal(actor, Permission.CONSENT, place)
 
 
 @transaction.atomic

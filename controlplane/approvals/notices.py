@@ -48,7 +48,11 @@ def _approvers(approval: Approval, team: Team | None) -> list[User]:
     """Admins hear only where the team has nobody else who could decide."""
     others = User.objects.filter(is_active=True, is_auditor=False)
     others = others.exclude(pk=approval.requested_by_id)
-    members = others.filter(memberships__team=team, memberships__role__in=Permission.APPROVE.roles)
+    members = others.filter(
+        memberships__team=team,
+        memberships__role__in=Permission.APPROVE.roles,
+        memberships__environment__in=["", approval.cluster.environment],
+    )
     return list(members) or list(others.filter(is_admin=True))
 
 

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from controlplane.accounts.models import Team, User
-from controlplane.accounts.policy import Permission, refusal
+from controlplane.accounts.policy import Permission, refusal, token_refusal
 from controlplane.approvals import notices
 from controlplane.approvals.models import Approval
 from controlplane.approvals.subjects import Subject, subject_of, subject_type
@@ -58,7 +58,7 @@ def name_coauthors(approval: Approval, people: Iterable[User]) -> None:
 def approval_refusal(actor: User, approval: Approval) -> str | None:
     if actor == approval.requested_by and not approval.cluster.allow_self_approval:
         return "You asked for this, so a second person must approve it."
-    if reason := refusal(actor, Permission.APPROVE, approval.team):
+    if reason := refusal(actor, Permission.APPROVE, approval):
         return reason
     if approval.is_by(actor) and not approval.cluster.allow_self_approval:
         return "A change or a waiver of yours is part of this, so someone else must approve it."
@@ -67,8 +67,9 @@ def approval_refusal(actor: User, approval: Approval) -> str | None:
 
 def send_back_refusal(actor: User, approval: Approval) -> str | None:
     if actor == approval.requested_by:
-        return None
-    return refusal(actor, Permission.APPROVE, approval.team)
+        asking = Permission.DEFINE if approval.kind == "revision" else Permission.OPERATE
+        return token_refusal(actor, asking, approval)
+    return refusal(actor, Permission.APPROVE, approval)
 
 
 def obstacle(approval: Approval, subject: Subject) -> str | None:

@@ -38,7 +38,7 @@ def decision_panel(actor: User, approval: Approval) -> dict[str, Any]:
         return context
     subject = subject_of(approval)
     obstacle = services.obstacle(approval, subject)
-    if actor == approval.requested_by and not break_glass.team_refusal(actor, approval.team):
+    if actor == approval.requested_by and not break_glass.team_refusal(actor, approval):
         context["break_glass_form"] = forms.BreakGlassForm(initial=bound, auto_id="glass_%s")
         context["break_glass_refusal"] = subject.allows_break_glass() or obstacle
     return context | {

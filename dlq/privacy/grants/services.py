@@ -15,7 +15,7 @@ MAX_DAYS = 90
 
 
 def refusal(actor: User, consumer: Consumer) -> str | None:
-    return policy.refusal(actor, policy.Permission.GRANT, consumer.team)
+    return policy.refusal(actor, policy.Permission.GRANT, consumer)
 
 
 @transaction.atomic
@@ -23,7 +23,7 @@ def give(
     *, actor: User, consumer: Consumer, user: User, reason: str, expires_at: datetime
 ) -> Grant:
     consumer = consumer.locked()
-    policy.require(actor, policy.Permission.GRANT, consumer.team)
+    policy.require(actor, policy.Permission.GRANT, consumer)
     if user.is_auditor:
         raise ValidationError({"user": "An auditor never sees payloads."})
     if not user.is_active:
@@ -45,7 +45,7 @@ def give(
 @transaction.atomic
 def revoke(*, actor: User, grant: Grant) -> Grant:
     consumer = grant.consumer.locked()
-    policy.require(actor, policy.Permission.GRANT, consumer.team)
+    policy.require(actor, policy.Permission.GRANT, consumer)
     grant.refresh_from_db()
     if grant.state != "active":
         raise Conflict(f"This grant is {grant.state} already.")
