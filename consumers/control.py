@@ -20,6 +20,7 @@ from controlplane.jobs.leases import Lease
 from controlplane.jobs.tasks import enqueue
 from controlplane.watcher import Duty
 from towpath import topics
+from towpath.kafka.acls import Acl, needing
 from towpath.names import CONTROL_TOPIC
 from towpath.wire.control import ControlRecord, Pause, Skip
 
@@ -95,7 +96,8 @@ def _send(stale: Consumer, seen: ControlRecord | None) -> None:
         return  # The newer revision's topics may not exist yet. Its own job publishes it.
     if seen and seen.version >= consumer.control_version and seen != record_of(consumer):
         consumer.control_version = seen.version + 1
-    _deliver(kafka.producer(consumer.cluster), record_of(consumer))
+    with needing(Acl("Write", "topic", CONTROL_TOPIC)):
+        _deliver(kafka.producer(consumer.cluster), record_of(consumer))
     consumer.published_version, consumer.publish_error = consumer.control_version, ""
     consumer.save(update_fields=["control_version", "published_version", "publish_error"])
 

@@ -98,14 +98,14 @@ def _attempt(kind: type[Duty], cluster: Cluster, stopping: Event) -> None:
 
 
 def _repeat(kind: type[Duty], cluster: Cluster, stopping: Event) -> None:
-    """Steps until the cluster's address changes, which outdates the duty's clients."""
-    servers, next_pulse = cluster.bootstrap_servers, time.monotonic()
+    """Steps until the cluster's connection changes, which outdates the duty's clients."""
+    reached_by, next_pulse = cluster.connection, time.monotonic()
     with closing(kind(cluster)) as duty:
-        while cluster.bootstrap_servers == servers:
+        while cluster.connection == reached_by:
             duty.step()
             if time.monotonic() >= next_pulse:
                 note_pulse(cluster, kind.__name__, duty.interval)
                 next_pulse = time.monotonic() + _PULSE_SECONDS
             if stopping.wait(duty.interval):
                 return
-            cluster.refresh_from_db(fields=Cluster.SETTINGS)
+            cluster.refresh_from_db(fields=[*Cluster.SETTINGS, "sealed_secrets"])

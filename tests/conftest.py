@@ -2,6 +2,7 @@ from hypothesis import settings
 
 pytest_plugins = [
     "tests.support.servers",
+    "tests.support.secured",
     "tests.support.product",
     "tests.support.browser",
     "tests.support.history",

@@ -43,7 +43,7 @@ class _Wish(NamedTuple):
 class Gauge:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self.groups = GroupReader(kafka.client_settings(cluster), kafka.TIMEOUT)
+        self.groups = GroupReader(cluster.connection, kafka.TIMEOUT)
         self._heads = HeadReader(cluster)
         self._refused: dict[Place, float] = {}
         """Until when a partition whose fetch failed is left alone, so that others get a turn."""

@@ -2,6 +2,7 @@
 
 These admin calls can crash the process that makes them while a group's coordinator moves or
 loads, as after a broker restart (confluent-kafka 2.16). The child is this module, without Django.
+Credentials reach it on its input, where no other process sees them.
 It answers each line of JSON with one, and ends when its input does.
 """
 
@@ -16,6 +17,9 @@ from typing import Any
 import msgspec
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
+
+from controlplane.clusters.clients import client_settings
+from towpath.kafka.connection import Connection
 
 Place = tuple[str, int]
 
@@ -35,8 +39,8 @@ class Listing(msgspec.Struct, frozen=True):
 
 
 class GroupReader:
-    def __init__(self, settings: dict[str, Any], timeout: int) -> None:
-        self._setup = msgspec.json.encode([settings, timeout]) + b"\n"
+    def __init__(self, connection: Connection, timeout: int) -> None:
+        self._setup = msgspec.json.encode([connection, timeout]) + b"\n"
         # In its own session, Ctrl-C does not reach it before its parent has finished with it.
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
@@ -72,7 +76,11 @@ class GroupReader:
 def _serve() -> None:
     if not (setup := sys.stdin.buffer.readline()):
         return
-    settings, timeout = msgspec.json.decode(setup)
+    connection, timeout = msgspec.json.decode(setup, type=tuple[Connection, int])
+    try:
+        settings = client_settings(connection)
+    except KafkaException as error:
+        sys.exit(error.args[0].str())
     admin = AdminClient(settings)
     for line in sys.stdin.buffer:
         signal.alarm(3 * timeout)  # A hang ends this process too.

@@ -96,7 +96,7 @@ def _clean_up(backfill: Backfill) -> bool:
     elif not steps.is_told(backfill) or progress.shares_now(backfill):
         return False
     else:
-        answer = write(Order(kafka.writer_settings(cluster), backfill.group, next_deadline()))
+        answer = write(Order(kafka.writer_connection(cluster), backfill.group, next_deadline()))
         if answer.outcome in ("busy", "unknown"):
             return False
         problem = answer.detail

@@ -8,21 +8,24 @@ import signal
 import subprocess
 import sys
 import time
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
+from controlplane.clusters.clients import client_settings
+from towpath.kafka.acls import Acl, lacking
+from towpath.kafka.connection import Connection
+
 _TIMEOUT = 10
 _ACT_WITHIN = 40
 """Seconds. With a request's timeout, it must stay below a job's lease."""
 _BUSY = (KafkaError.UNKNOWN_MEMBER_ID, KafkaError.NON_EMPTY_GROUP, KafkaError.REBALANCE_IN_PROGRESS)
-_DENIED = (KafkaError.GROUP_AUTHORIZATION_FAILED, KafkaError.TOPIC_AUTHORIZATION_FAILED)
 
 
 class Order(msgspec.Struct, frozen=True):
-    settings: dict[str, Any]
+    connection: Connection
     group: str
     deadline: float
     offsets: list[tuple[str, int, int]] | None = None
@@ -54,7 +57,10 @@ def write(order: Order) -> Answer:
 
 def _serve(order: Order) -> Answer:
     signal.alarm(max(1, int(order.deadline - time.time())))
-    admin = AdminClient(order.settings)
+    try:
+        admin = AdminClient(client_settings(order.connection))
+    except KafkaException as error:
+        return Answer("busy", error.args[0].str())
     if time.time() >= order.deadline:
         return Answer("busy", "the worker was held up for too long")
     try:
@@ -65,7 +71,15 @@ def _serve(order: Order) -> Answer:
         return Answer("done")
     if all(error.code() in _BUSY for error in errors):
         return Answer("busy", errors[0].str())
-    return Answer("denied" if errors[0].code() in _DENIED else "unknown", errors[0].str())
+    if denial := lacking(errors[0], *_needs(order)):
+        return Answer("denied", denial.rstrip("."))
+    return Answer("unknown", errors[0].str())
+
+
+def _needs(order: Order) -> list[Acl]:
+    topics = sorted({topic for topic, _, _ in order.offsets or ()})
+    on_group = Acl("Delete" if order.offsets is None else "Read", "group", order.group)
+    return [on_group, *(Acl("Read", "topic", topic) for topic in topics)]
 
 
 def _call(admin: AdminClient, order: Order) -> list[KafkaError]:

@@ -87,7 +87,7 @@ def _out_of_time(reset: Reset) -> str | None:
 def _alter(reset: Reset, moves: list[Move], deadline: float) -> Answer:
     offsets = [(*move.place, move.new) for move in moves]
     return write(
-        Order(kafka.writer_settings(reset.consumer.cluster), reset.group, deadline, offsets)
+        Order(kafka.writer_connection(reset.consumer.cluster), reset.group, deadline, offsets)
     )
 
 

@@ -50,10 +50,13 @@ class Survey:
 
 
 def read_group(cluster: Cluster, group: str) -> GroupView:
-    with closing(GroupReader(kafka.client_settings(cluster), _GROUP_SECONDS)) as reader:
+    with closing(GroupReader(cluster.connection, _GROUP_SECONDS)) as reader:
         view = reader.read([group]).get(group)
     if view is None:
-        raise Conflict(f"Kafka did not answer for the group {group}. Check the cluster {cluster}.")
+        raise Conflict(
+            f"Kafka did not answer for the group {group}. Check the cluster {cluster}, and the ACL "
+            "Describe on that group."
+        )
     return view
 
 

@@ -1,18 +1,28 @@
 from datetime import datetime, timedelta
 from itertools import zip_longest
 
-from django.core.validators import RegexValidator
+import msgspec
+from django.core.validators import MaxLengthValidator, RegexValidator
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
 from controlplane.encryption import unseal
 from controlplane.validators import validate_name
+from towpath.kafka.connection import FIELDS, MECHANISMS, PROTOCOLS, SECRETS, Connection
 
 FRESH_FOR = timedelta(seconds=30)
 """A reading that is older than this says nothing about now."""
 
 _ADDRESS = r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\]):[0-9]{1,5}"
+_PEM_LENGTH = 300_000
+
+
+def _pem(label: str, help_text: str) -> "models.TextField[str, str]":
+    validators = [MaxLengthValidator(_PEM_LENGTH)]
+    return models.TextField(
+        label, blank=True, max_length=_PEM_LENGTH, validators=validators, help_text=help_text
+    )
 
 
 def is_recent(at: datetime | None) -> bool:
@@ -39,6 +49,34 @@ class Cluster(models.Model):
             )
         ],
     )
+    security_protocol = models.CharField(
+        max_length=20, choices=[(name, name) for name in PROTOCOLS], default="PLAINTEXT"
+    )
+    ssl_ca = _pem("CA certificate", "PEM text. Without it, the system's authorities are trusted.")
+    ssl_certificate = _pem("client certificate", "PEM text, for mutual TLS.")
+    sasl_mechanism = models.CharField(
+        "SASL mechanism", max_length=20, blank=True, choices=[(name, name) for name in MECHANISMS]
+    )
+    sasl_username = models.CharField("user name", max_length=500, blank=True)
+    oauth_token_url = models.CharField("token endpoint", max_length=1000, blank=True)
+    oauth_client_id = models.CharField("client id", max_length=500, blank=True)
+    oauth_scope = models.CharField("scope", max_length=1000, blank=True)
+    oauth_extensions = models.CharField(
+        "SASL extensions",
+        max_length=1000,
+        blank=True,
+        help_text="As name=value, with commas between them.",
+    )
+    aws_region = models.CharField(
+        "AWS region",
+        max_length=50,
+        blank=True,
+        help_text="Towpath signs in with the AWS identity of its own processes.",
+    )
+    client_rack = models.CharField(
+        max_length=255, blank=True, help_text="Lets Towpath read from the nearest replica."
+    )
+    sealed_secrets = models.BinaryField(null=True, blank=True)
     allow_writes = models.BooleanField(
         default=False,
         help_text="Lets Towpath make its topics, publish revisions and pauses, and send replays.",
@@ -60,6 +98,7 @@ class Cluster(models.Model):
             )
         ],
     )
+    schema_registry_ca = _pem("Schema Registry CA certificate", "PEM text, for a private one.")
     sealed_registry_credentials = models.BinaryField(null=True, blank=True)
 
     # As the watcher last saw it.
@@ -68,13 +107,17 @@ class Cluster(models.Model):
     """Each topic's name, with its partition count."""
     seen_at = models.DateTimeField(null=True, blank=True)
     error = models.TextField(blank=True)
+    missing_acls = models.JSONField(default=list, blank=True)
+    """Each with its `message`, and the `consumer` that it concerns, if any."""
     groups_listed_at = models.DateTimeField(null=True, blank=True)
     """When every broker last named its groups."""
 
+    CONNECTION = tuple(field for field in FIELDS if field not in SECRETS)
     SETTINGS = (
-        *("environment", "bootstrap_servers", "allow_writes", "allow_self_approval"),
-        "schema_registry_url",
+        *("environment", *CONNECTION, "allow_writes", "allow_self_approval"),
+        *("schema_registry_url", "schema_registry_ca"),
     )
+    """All that an admin sets and may see again."""
 
     class Meta:
         ordering = ["name"]
@@ -97,6 +140,20 @@ class Cluster(models.Model):
         if self.error:
             return "unreachable"
         return "reachable" if is_recent(self.seen_at) else "unknown"
+
+    @property
+    def connection(self) -> Connection:
+        shown = {field: getattr(self, field) for field in self.CONNECTION}
+        return Connection(**shown, **self.secrets)
+
+    @property
+    def secrets(self) -> dict[str, str]:
+        sealed = self.sealed_secrets
+        return msgspec.json.decode(unseal(sealed), type=dict[str, str]) if sealed else {}
+
+    @property
+    def stored_secrets(self) -> list[str]:
+        return sorted(self.secrets)
 
     @property
     def registry_credentials(self) -> tuple[str, str] | None:

@@ -1,34 +1,15 @@
-from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
 
 from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.policy import Permission, refusal
 from controlplane.audit.chain import values
 from controlplane.clusters import services
+from controlplane.clusters.forms import ClusterForm, NewClusterForm
 from controlplane.clusters.models import Cluster
-from controlplane.forms import fields_of, refusals_on
+from controlplane.forms import refusals_on
 from controlplane.pages import posted
-
-
-class ClusterForm(forms.Form):
-    environment, bootstrap_servers, allow_writes, allow_self_approval, schema_registry_url = (
-        fields_of(Cluster, *Cluster.SETTINGS)
-    )
-    registry_credentials = forms.CharField(
-        label="Schema Registry credentials",
-        required=False,
-        empty_value=None,
-        max_length=2000,
-        widget=forms.PasswordInput({"autocomplete": "new-password"}),
-        help_text="As USERNAME:PASSWORD. Never shown again, and kept until the URL changes.",
-    )
-
-
-class NewClusterForm(ClusterForm):
-    name = forms.CharField(help_text="Definitions name their cluster by it.")
-
-    field_order = ["name"]
 
 
 def clusters(request: HttpRequest) -> HttpResponse:
@@ -44,19 +25,14 @@ def add_cluster(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             return redirect(services.add_cluster(actor=actor, **form.cleaned_data))
-    context = {
-        "form": form,
-        "title": "Add a cluster",
-        "lead": "Towpath only reads from it until you allow writes.",
-        "submit": "Add cluster",
-        "refusal": refusal(actor, Permission.ADMINISTER),
-    }
-    return render(request, "form_page.html", context)
+    context = {"form": form, "refusal": refusal(actor, Permission.ADMINISTER)}
+    return render(request, "clusters/add.html", context)
 
 
 def cluster(request: HttpRequest, name: str) -> HttpResponse:
     actor, cluster = actor_of(request), get_object_or_404(Cluster, name=name)
-    form = ClusterForm(posted(request), initial=values(cluster, Cluster.SETTINGS))
+    stored = cluster.stored_secrets + ["registry_credentials"] * cluster.has_registry_credentials
+    form = ClusterForm(posted(request), initial=values(cluster, Cluster.SETTINGS), stored=stored)
     if form.is_valid():
         with refusals_on(form):
             services.update_cluster(actor=actor, cluster=cluster, **form.cleaned_data)
@@ -68,3 +44,10 @@ def cluster(request: HttpRequest, name: str) -> HttpResponse:
         "refusal": refusal(actor, Permission.ADMINISTER),
     }
     return render(request, "clusters/detail.html", context)
+
+
+@require_POST
+def connection_test(request: HttpRequest, name: str) -> HttpResponse:
+    cluster = get_object_or_404(Cluster, name=name)
+    findings = services.try_connection(actor=actor_of(request), cluster=cluster)
+    return render(request, "clusters/test.html", {"cluster": cluster, "findings": findings})

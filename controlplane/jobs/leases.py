@@ -13,6 +13,7 @@ from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
 from controlplane.clusters import kafka
+from controlplane.encryption import Unreadable
 from controlplane.errors import Conflict
 from controlplane.jobs.models import Job
 
@@ -89,7 +90,7 @@ def _run(lease: Lease) -> bool | timedelta:
 
 def _explain(job: Job, error: Exception) -> str:
     match error:
-        case Conflict():
+        case Conflict() | Unreadable():
             return str(error)
         case KafkaException():
             return f"Kafka said: {kafka.explain(error)}"

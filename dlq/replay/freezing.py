@@ -3,6 +3,7 @@
 from django.db import connection
 
 from controlplane.digests import digest_of
+from controlplane.encryption import body_sql
 from dlq.models import Replay
 from dlq.replay.drafts import Letters
 
@@ -17,12 +18,12 @@ _FREEZE = """
 
 # An id stands for bytes, since the database refuses to change a dead letter's. Whether they are
 # the copy's or the original's, and whether they may still be sent, is hashed beside it.
-_HASH = """
+_HASH = f"""
     select encode(sha256(string_agg(hash, '' order by chunk)), 'hex') from (
         select item.number / 10000 as chunk, sha256(convert_to(string_agg(
             concat_ws(
                 ' ', item.number, letter.id, letter.sealed_original is null,
-                letter.origin_partition, sha256(item.sealed_repair),
+                letter.origin_partition, sha256({body_sql("item.sealed_repair")}),
                 letter.is_whole and letter.state in ('open', 'in-replay')
             ), ',' order by item.number
         ), 'UTF8')) as hash

@@ -2,6 +2,8 @@
 
 import pgtrigger
 
+from controlplane.encryption import altered_sql
+
 ITEM = [
     pgtrigger.Protect(name="item_is_kept", operation=pgtrigger.Delete),
     # Every number below the total is taken, and none is given up, so this leaves no room.
@@ -23,7 +25,7 @@ ITEM = [
         name="repair_is_frozen",
         when=pgtrigger.Before,
         operation=pgtrigger.Update,
-        condition=pgtrigger.Condition("NEW.sealed_repair IS DISTINCT FROM OLD.sealed_repair"),
+        condition=pgtrigger.Condition(altered_sql("sealed_repair")),
         func="""
             IF NEW.sealed_repair IS NOT NULL OR NOT EXISTS (
                 SELECT FROM dlq_deadletter WHERE id = NEW.dead_letter_id AND purged_at IS NOT NULL

@@ -20,6 +20,7 @@ from dlq.models import Replay
 from dlq.replay import observed
 from dlq.replay.outgoing import Outgoing
 from dlq.replay.transitions import locked
+from towpath.kafka.acls import Acl, needing
 
 _CANCELLED = "cancelled"
 _BY_KEY = -1
@@ -29,6 +30,7 @@ _REFUSALS = (
     KafkaError.INVALID_RECORD,
 )
 _USUAL_BYTES = 1_000_000
+_PREFIX = "towpath.replay."
 _TUNING = {
     # A dead worker's open transaction holds up every `read_committed` reader of the target.
     "transaction.timeout.ms": 20_000,
@@ -54,7 +56,7 @@ class Sender:
         if cluster.write_refusal:
             raise Conflict(cluster.write_refusal)
         if not (topic := kafka.describe_topics(cluster, [target]).get(target)):
-            raise Conflict(f"The topic {target} does not exist.")
+            raise Conflict(f"The topic {target} does not exist, or the ACL Write on it is missing.")
         self._width = topic.partitions
         self._is_managed = replay.consumer.definition.is_managed
         self._sure_bytes, self._needs_keys = _limits(replay)
@@ -150,11 +152,19 @@ class Sender:
 def sender_for(replay: Replay, lease: Lease) -> Iterator[Sender]:
     """Raises `Conflict` if the cluster is read-only or the target is gone."""
     with closing(kafka.reader(replay.consumer.cluster, _name(replay))) as group:
-        yield Sender(replay, lease, group)
+        with needing(Acl("DescribeConfigs", "topic", replay.target)):
+            sender = Sender(replay, lease, group)
+        with needing(
+            Acl("Write", "transactional id", f"{_PREFIX}*"),
+            Acl("Read", "group", f"{_PREFIX}*"),
+            # The cursor is an offset of the target, which takes Read to commit.
+            *(Acl(operation, "topic", replay.target) for operation in ("Write", "Read")),
+        ):
+            yield sender
 
 
 def _name(replay: Replay) -> str:
-    return f"towpath.replay.{replay.key}"
+    return f"{_PREFIX}{replay.key}"
 
 
 def _limits(replay: Replay) -> tuple[int, bool]:

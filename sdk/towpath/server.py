@@ -21,14 +21,14 @@ class Refused(Exception):
     """The request did not arrive, or was not accepted. The message says which, and why."""
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
+class NoRedirects(urllib.request.HTTPRedirectHandler):
     """A redirect would drop the body, and hand the token to wherever it points."""
 
     def redirect_request(self, *_: object, **__: object) -> None:
         return None
 
 
-_OPENER = urllib.request.build_opener(_NoRedirects)
+_OPENER = urllib.request.build_opener(NoRedirects)
 
 
 @dataclass(frozen=True)

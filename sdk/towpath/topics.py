@@ -4,6 +4,7 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, NewTopic  # type: ignore[attr-defined]
 
 from towpath.definition import Definition
+from towpath.kafka.acls import Acl, needing
 from towpath.names import CONTROL_TOPIC
 
 MAX_RECORD_BYTES = 16 * 1024 * 1024
@@ -49,9 +50,10 @@ def leading_partition(definition: Definition, partition: int, width: int) -> tup
 
 
 def _create(admin: AdminClient, topics: list[NewTopic]) -> None:
-    for future in admin.create_topics(topics, request_timeout=_TIMEOUT).values():
+    for name, future in admin.create_topics(topics, request_timeout=_TIMEOUT).items():
         try:
-            future.result()
+            with needing(Acl("Create", "topic", name)):
+                future.result()
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise

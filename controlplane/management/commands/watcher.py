@@ -4,6 +4,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
+from controlplane.keys.starting import require_keys
 from controlplane.watcher import watch
 
 
@@ -11,6 +12,7 @@ class Command(BaseCommand):
     help = "Reads Kafka for the control plane: topics, offsets and dead letters."
 
     def handle(self, *args: Any, **options: Any) -> None:
+        require_keys()
         stopping = Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopping.set())

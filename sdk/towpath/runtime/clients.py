@@ -28,7 +28,7 @@ PRODUCER: Settings = {
 }
 
 
-def connection(kafka: Mapping[str, str], client_id: str) -> Settings:
+def connection(kafka: Mapping[str, Any], client_id: str) -> Settings:
     return {
         **kafka,
         "client.id": client_id,

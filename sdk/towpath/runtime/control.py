@@ -9,6 +9,7 @@ import msgspec
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, TopicPartition
 
 from towpath.errors import SetupError
+from towpath.kafka.acls import Acl, lacking
 from towpath.names import CONTROL_TOPIC
 from towpath.runtime import clients
 from towpath.runtime.problems import Problems
@@ -44,7 +45,7 @@ class ControlFollower:
         topic = self._watch.describe([CONTROL_TOPIC])[CONTROL_TOPIC]
         if topic is None:
             raise SetupError(
-                f"This cluster has no topic {CONTROL_TOPIC}, or this client may not read it. "
+                f"This cluster has no topic {CONTROL_TOPIC}, or the ACL Read on it is missing. "
                 f"Approve {self._name} in Towpath, on a cluster where writes are allowed, "
                 "or run it alone with `--definition FILE`."
             )
@@ -59,10 +60,10 @@ class ControlFollower:
                     self._read(message)
                 elif error.code() == KafkaError._PARTITION_EOF:
                     unread.discard(message.partition() or 0)
+                elif denial := lacking(error, Acl("Read", "topic", CONTROL_TOPIC)):
+                    raise SetupError(denial)
             if time.monotonic() - heard > _SILENCE_SECONDS:
-                raise SetupError(
-                    f"{CONTROL_TOPIC} cannot be read to its end. May this client read it?"
-                )
+                raise SetupError(f"{CONTROL_TOPIC} cannot be read to its end. Check its brokers.")
         if self._latest is None:
             raise SetupError(self._why_missing())
         if self._latest.is_retired:

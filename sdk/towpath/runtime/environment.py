@@ -3,30 +3,18 @@
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 from towpath.errors import SetupError
+from towpath.kafka.tokens import NoToken
+from towpath.kafka.variables import connection_from
 from towpath.server import Server
-
-KAFKA_SETTINGS = (
-    "bootstrap.servers",
-    "client.rack",
-    "security.protocol",
-    "sasl.mechanism",
-    "sasl.username",
-    "sasl.password",
-    "ssl.ca.location",
-    "ssl.certificate.location",
-    "ssl.key.location",
-    "ssl.key.password",
-)
-"""Each is read from its name in capitals: `KAFKA_SASL_USERNAME`. No other setting can be given,
-so nothing in the environment can weaken what was approved."""
 
 
 @dataclass(frozen=True)
 class Environment:
-    kafka: Mapping[str, str] = field(repr=False)
+    kafka: Mapping[str, Any] = field(repr=False)
+    """Only how to connect, so nothing in the environment can weaken what was approved."""
     server: Server | None = None
     app_version: str | None = None
     host: str = field(default_factory=socket.gethostname)
@@ -36,10 +24,10 @@ class Environment:
     @classmethod
     def read(cls, environ: Mapping[str, str]) -> Self:
         given = {name: value.strip() for name, value in environ.items() if value.strip()}
-        variables = {name: "KAFKA_" + name.upper().replace(".", "_") for name in KAFKA_SETTINGS}
-        kafka = {name: given[key] for name, key in variables.items() if key in given}
-        if "bootstrap.servers" not in kafka:
-            raise SetupError("Set KAFKA_BOOTSTRAP_SERVERS to the cluster's address, as host:port.")
+        try:
+            kafka = connection_from(environ).settings()
+        except NoToken as error:
+            raise SetupError(error.why) from None
         return cls(
             kafka,
             Server.named_in(environ),

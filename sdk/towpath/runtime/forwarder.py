@@ -105,7 +105,7 @@ class Forwarder:
             record = delivery.parcel.record
             summary = (
                 f"{delivery.copies[0].topic} cannot be written ({error.name()}), so "
-                f"{record.source} holds. Check that it exists, and that this client may write it."
+                f"{record.source} holds. Check that it exists, and the ACL Write on it."
             )
             self._problems.raise_at("unwritable", summary, record)
             self._again.append((time.monotonic() + _RETRY_SECONDS, delivery))

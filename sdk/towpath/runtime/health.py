@@ -27,8 +27,8 @@ _ADVICE = {
         "or stop them first."
     ),
     KafkaError.INVALID_SESSION_TIMEOUT: "Choose a `sessionTimeoutMs` that the broker allows.",
-    KafkaError.GROUP_AUTHORIZATION_FAILED: "This client needs Read on the group.",
-    KafkaError.TOPIC_AUTHORIZATION_FAILED: "This client needs Read on the topic.",
+    KafkaError.GROUP_AUTHORIZATION_FAILED: "The ACL Read on the group {group} is missing.",
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: "The ACL Read on the topic {topic} is missing.",
     KafkaError._AUTHENTICATION: "Check the KAFKA_SASL_ settings.",
     KafkaError._ALL_BROKERS_DOWN: "The client keeps trying.",
 }
@@ -95,7 +95,9 @@ class Health:
 
     def on_error(self, error: KafkaError, message: "Message[Any, Any] | None" = None) -> None:
         code = error.code()
-        summary = f"Kafka: {error.str().rstrip('.')}. {_ADVICE.get(code, '')}".strip()
+        topic = (message is not None and message.topic()) or " or ".join(self._definition.topics)
+        advice = _ADVICE.get(code, "").format(group=self._definition.group_id, topic=topic)
+        summary = f"Kafka: {error.str().rstrip('.')}. {advice}".strip()
         if _NAME_IN_USE in summary:  # The client calls this fatal, and hides its code.
             self._await_name()
         elif error.fatal() or code == KafkaError._FATAL:
@@ -215,7 +217,7 @@ class Health:
             if self._around.watch.topics[name]:
                 self._around.problems.clear("kafka", about=name)
             else:
-                summary = f"The topic {name} does not exist, or this client may not see it."
+                summary = f"The topic {name} does not exist, or the ACL Read on it is missing."
                 self._around.problems.raise_("kafka", summary, about=name)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from towpath.errors import Reject, Unavailable
+from towpath.kafka.acls import Acl, lacking
 from towpath.runtime import clients
 from towpath.runtime.outbox import Outgoing
 
@@ -51,6 +52,8 @@ class Delivery:
             if error:
                 kind = Reject if error.code() in _OWN_FAULT else Unavailable
                 why = f"Output cannot be written to {self._outputs[index].topic}: {error.name()}."
+                if denial := lacking(error, Acl("Write", "topic", self._outputs[index].topic)):
+                    why = f"{why} {denial}"
                 self._refusals.append((index, kind(why)))
             self._unanswered -= 1
             if not self._unanswered:

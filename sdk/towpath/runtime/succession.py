@@ -68,6 +68,6 @@ def check_topics(definition: Definition, watch: TopicWatch) -> None:
     found = watch.describe(definition.subscribed_topics)
     if missing := [topic for topic in definition.topics if not found[topic]]:
         raise SetupError(
-            f"The cluster has no topic {', '.join(missing)}, or this client may not see it. "
+            f"The cluster has no topic {', '.join(missing)}, or the ACL Read on it is missing. "
             "Create it, or correct the definition or KAFKA_BOOTSTRAP_SERVERS."
         )

@@ -19,13 +19,13 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from towpath.errors import SetupError
+from towpath.kafka.faults import Faults
 from towpath.runtime import clients
 from towpath.runtime.record import Address
 
 _TIMEOUT = 10
 _INTERVAL = 2
 _ABSENT = {KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZATION_FAILED}
-_CONNECTION_FAULTS = {KafkaError._AUTHENTICATION, KafkaError._SSL, KafkaError._RESOLVE}
 
 
 class Topic(NamedTuple):
@@ -36,8 +36,8 @@ class Topic(NamedTuple):
 class TopicWatch:
     def __init__(self, connection: clients.Settings) -> None:
         self._servers = connection["bootstrap.servers"]
-        self._fault = ""
-        self.admin = clients.open_client(AdminClient, connection | {"error_cb": self._on_error})
+        self._faults = Faults()
+        self.admin = clients.open_client(AdminClient, connection | {"error_cb": self._faults})
         self.cluster_id = ""
         self._first_seen: dict[str, Topic | None] = {}
         # Each is replaced whole, never changed, so any thread may read it.
@@ -57,7 +57,7 @@ class TopicWatch:
             self.admin.poll(0)
             raise SetupError(
                 f"Kafka does not answer at {self._servers}. Check KAFKA_BOOTSTRAP_SERVERS and "
-                f"the KAFKA_ security settings. {self._fault}".strip()
+                f"the KAFKA_ security settings. {self._faults.likeliest() or ''}".strip()
             ) from error
 
     def describe(self, names: Iterable[str]) -> dict[str, Topic | None]:
@@ -109,10 +109,6 @@ class TopicWatch:
                 self.ends = self.offsets(self.wanted_ends, latest=True)
             except KafkaException:
                 self.ends = {}  # Unknown is not zero. The member reports the lost connection.
-
-    def _on_error(self, error: KafkaError) -> None:
-        if error.code() in _CONNECTION_FAULTS:
-            self._fault = error.str()
 
 
 def _topic(future: Any) -> Topic | None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from towpath.errors import Reject
+from towpath.kafka.acls import Acl, lacking
 from towpath.runtime import clients
 from towpath.runtime.engine import Engine
 from towpath.runtime.outbox import Outgoing
@@ -15,6 +16,8 @@ from towpath.runtime.scheduler import Partition
 from towpath.runtime.surroundings import Surroundings
 
 _TIMEOUT = 10
+_PREFIX = "towpath.instance."
+"""Apart from replays' ids, so that an ACL for instances lets none of them fence a replay."""
 
 
 class Transactions:
@@ -26,7 +29,7 @@ class Transactions:
         self._settings = {
             **around.connection,
             **OUTPUT_PRODUCER,
-            "transactional.id": f"towpath.{around.connection['client.id']}",
+            "transactional.id": f"{_PREFIX}{around.connection['client.id']}",
             "transaction.timeout.ms": 2 * _TIMEOUT * 1000,
         }
         self._producer: Producer | None = None
@@ -50,7 +53,9 @@ class Transactions:
             group = self._consumer.consumer_group_metadata()
             producer.send_offsets_to_transaction(request, group, _TIMEOUT)
             self._finish(producer.commit_transaction)
-        except KafkaException:
+        except KafkaException as error:
+            if denial := lacking(error.args[0], Acl("Write", "transactional id", f"{_PREFIX}*")):
+                self._around.problems.raise_("unwritable", denial)
             self._abort()
             raise
         self._around.problems.clear("unwritable")

@@ -10,7 +10,7 @@ from consumers.reprocessing import resetting
 from consumers.reprocessing.group_writes import Answer, Order, write
 from consumers.reprocessing.models import Reset
 from controlplane.audit.models import AuditEvent
-from controlplane.clusters.kafka import writer_settings
+from controlplane.clusters.kafka import writer_connection
 from controlplane.clusters.models import Cluster
 from controlplane.jobs import leases
 from controlplane.jobs.models import Job
@@ -201,7 +201,7 @@ def test_a_frozen_job_that_wakes_resets_nothing(observed, monkeypatch):
     leases.run_step(reset.job_id)
     assert (observed.fresh(reset).state, observed.offsets()) == ("done", [6, 6])
 
-    settings, offsets = writer_settings(observed.world.cluster), [(observed.topic, 0, 0)]
+    settings, offsets = writer_connection(observed.world.cluster), [(observed.topic, 0, 0)]
     assert write(Order(settings, observed.group, time.time(), offsets)).outcome == "busy"
     assert observed.offsets() == [6, 6]
 

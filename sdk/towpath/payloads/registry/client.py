@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from tempfile import NamedTemporaryFile
 from typing import Any, Self
 from urllib.parse import urlsplit
 from uuid import UUID
@@ -40,6 +41,15 @@ class Client:
         if ca_location:
             settings["ssl.ca.location"] = ca_location
         self._api: Any = SchemaRegistryClient(settings)
+
+    @classmethod
+    def trusting(cls, ca: str, url: str, credentials: tuple[str, str] | None) -> Self:
+        """`ca` is PEM text, or empty for the public authorities. The library takes only a file."""
+        if not ca:
+            return cls(url, credentials=credentials)
+        with NamedTemporaryFile("w", encoding="utf-8", suffix=".pem") as file:
+            print(ca, file=file, flush=True)
+            return cls(url, credentials=credentials, ca_location=file.name)
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str]) -> Self:

@@ -1,0 +1,1 @@
+"""How the runtime and the control plane reach a cluster, and what they say when they cannot."""
