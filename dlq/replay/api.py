@@ -42,7 +42,7 @@ class ProgressSerializer(serializers.Serializer[running.Progress]):
     phase = serializers.CharField(help_text="The state, or `canary`.")
     sentence = serializers.CharField(help_text="Why it waits, has slowed or has stopped.")
     rate = serializers.FloatField(allow_null=True)
-    seconds_left = serializers.FloatField(source="time_left.total_seconds", allow_null=True)
+    seconds_left = serializers.FloatField(allow_null=True)
 
 
 class ReplayDetailSerializer(ReplaySerializer):

@@ -40,6 +40,10 @@ class Progress:
     time_left: timedelta | None
     """Until the last record is sent."""
 
+    @property
+    def seconds_left(self) -> float | None:
+        return None if self.time_left is None else self.time_left.total_seconds()
+
 
 def start(replay: Replay) -> None:
     """In the approval's transaction."""

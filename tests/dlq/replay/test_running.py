@@ -96,6 +96,8 @@ def test_resuming_a_halted_replay_is_audited_and_runs_a_new_canary(replay, kafka
 def test_failures_after_the_canary_halt_it(replay, kafka_world, a_batch_a_step):
     tell(kafka_world, replay, applied=[0, 1])
     assert step(replay).sent == 7
+    shown = kafka_world.api(kafka_world.viewer).get(f"/api/v1/replays/{replay.pk}/").json()
+    assert shown["progress"]["seconds_left"] > 0
     tell(kafka_world, replay, failed=[2, 3])
     assert step(replay).sent == 12
     tell(kafka_world, replay, failed=[4])
