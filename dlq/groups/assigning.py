@@ -1,7 +1,8 @@
 """Puts dead letters in failure groups, by what their masked projection says."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 from django.db import transaction
@@ -32,6 +33,16 @@ def assign(consumer: Consumer, pairs: Iterable[tuple[DeadLetter, Masked]]) -> No
     """Sets each one's `group` and `error_class`, and saves both for those already stored. The
     caller holds the consumer's lock."""
     place(consumer, [(letter, signature_of(letter, masked)) for letter, masked in pairs])
+
+
+@contextmanager
+def as_arrivals(consumer: Consumer) -> Iterator[None]:
+    """Around the regrouping of dead letters whose cause was not known at ingest. The triggers see
+    a group come back only on an insert."""
+    groups = FailureGroup.objects.filter(consumer=consumer)
+    dealt_with = list(groups.filter(waiting=0, total__gt=0).values_list("pk", flat=True))
+    yield
+    groups.filter(pk__in=dealt_with, waiting__gt=0).update(came_back_at=timezone.now())
 
 
 def signature_of(letter: DeadLetter, masked: Masked) -> Signature:

@@ -10,6 +10,7 @@ from consumers.models import Consumer
 from controlplane.clusters.models import Cluster
 from controlplane.watcher import Duty
 from dlq.formats.catalog import FORMATS
+from dlq.groups.assigning import as_arrivals
 from dlq.letters import DeadLetter
 from dlq.originals.lookup import Found, Lack, Lookup, Place
 from dlq.originals.standing import Source, source_topics, unfit
@@ -113,7 +114,8 @@ def _settle(consumer: Consumer, answers: dict[int, Found | Lack]) -> int:
             letter.source = Source.REFUSED if found is Lack.DENIED else Source.GONE
         letter.is_whole = unfit(letter) is None
     _save(letters)
-    refresh(consumer, letters)
+    with as_arrivals(consumer):
+        refresh(consumer, letters)
     return len(letters)
 
 

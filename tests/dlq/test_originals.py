@@ -79,6 +79,17 @@ def test_a_dead_letter_cannot_be_replayed_until_its_original_is_kept(desk):
     assert explain_source(letter).startswith("This is the original")
 
 
+def test_a_group_comes_back_also_if_only_the_original_tells_which_it_is(desk):
+    desk.world.approve(desk.world.revise(desk.consumer, mask=["email"]))
+    desk.fail(desk.spring(1))
+    [first] = fetch_originals(desk.world)
+    assert first.group.came_back_at is None
+    DeadLetter.objects.update(state="discarded")
+    assert desk.fail(desk.spring(2))[1].group != first.group
+    _, again = fetch_originals(desk.world)
+    assert (again.group, bool(again.group.came_back_at)) == (first.group, True)
+
+
 def test_a_format_without_a_payload_gets_it_from_the_source(desk):
     desk.fail(desk.share(0), desk.pointer(2, desk.topic_id()), desk.share(0))
     assert desk.fetch() == [("fetched", b"0"), ("fetched", b"2"), ("fetched", b"0")]
