@@ -1,24 +1,37 @@
-"""Every setting, read from the environment."""
+"""Every setting. docs/settings.md lists those that a deployment can choose."""
 
+import ssl
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import environ
 from csp.constants import NONE, SELF
 
-env = environ.Env()
+from controlplane.environment import Environment
+
+env = Environment()
 
 _PACKAGE = Path(__file__).parent
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
-SECRET_KEY: str = env.str("TOWPATH_SECRET_KEY")
-TOWPATH_URL: str = env.str("TOWPATH_URL", "http://localhost:8000").rstrip("/")
-TOWPATH_ENCRYPTION_KEYS: list[str] = env.str("TOWPATH_ENCRYPTION_KEYS", "").replace(",", " ").split()
+SECRET_KEY: str = env.key("TOWPATH_SECRET_KEY")
+TOWPATH_URL: str = env.origin("TOWPATH_URL", "http://localhost:8000")
+TOWPATH_ENCRYPTION_KEYS: list[str] = (
+    env.str("TOWPATH_ENCRYPTION_KEYS", "").replace(",", " ").split()
+)
 TOWPATH_DEMO: bool = env.bool("TOWPATH_DEMO", False)
-TOWPATH_HEARTBEAT_URL: str = env.str("TOWPATH_HEARTBEAT_URL", "")
+TOWPATH_HEARTBEAT_URL: str = env.url("TOWPATH_HEARTBEAT_URL", "")
 TOWPATH_PROXIES: int = env.int("TOWPATH_PROXIES", 0)
 TOWPATH_AUDIT_HEADS: list[str] = env.list("TOWPATH_AUDIT_HEADS", default=[])
 TOWPATH_AUDIT_STREAMS: list[str] = env.list("TOWPATH_AUDIT_STREAMS", default=[])
+TOWPATH_RATES = {
+    "person": env.int("TOWPATH_RATE_PERSON", 1200),
+    "token": env.int("TOWPATH_RATE_TOKEN", 3000),
+    "reports": env.int("TOWPATH_RATE_REPORTS", 30_000),
+    "outsider": env.int("TOWPATH_RATE_OUTSIDER", 600),
+}
+TOWPATH_SIGN_IN_PATHS = ("/account/",)
+DATA_UPLOAD_MAX_MEMORY_SIZE = env.int("TOWPATH_MAX_REQUEST_BYTES", 2_621_440, least=65_536)
+FILE_UPLOAD_MAX_MEMORY_SIZE = DATA_UPLOAD_MAX_MEMORY_SIZE
 
 # How the lower layers reach the higher ones without importing them.
 TOWPATH_APPROVAL_SUBJECTS = {
@@ -127,6 +140,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "controlplane.probes.answer_probes",
     "controlplane.requests.identify",
+    "controlplane.serving.access_log.log_requests",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -135,6 +149,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "controlplane.audit.middleware.Audit",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "controlplane.serving.limits.enforce",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -145,7 +160,7 @@ MIDDLEWARE = [
 ROOT_URLCONF = "controlplane.urls"
 WSGI_APPLICATION = "controlplane.wsgi.application"
 
-DATABASES = {"default": {**env.db(), "CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}}
+DATABASES = {"default": {**env.database(), "CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 # The cache counts failed sign-ins, so every web process must see the same one.
 CACHES = {
@@ -163,6 +178,11 @@ SESSION_COOKIE_NAME = "towpath_session"
 CSRF_COOKIE_NAME = "towpath_csrf"
 if _url.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    SECURE_SSL_HOST = _url.netloc
+    SECURE_HSTS_SECONDS = 180 * 24 * 3600
+    # Browsers preload only whole domains, which is for the domain's owner to ask.
+    SILENCED_SYSTEM_CHECKS = ["security.W021"]
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
         "default-src": [SELF],
@@ -175,7 +195,7 @@ CONTENT_SECURITY_POLICY = {
 }
 
 TOWPATH_PASSWORD_SIGN_IN: bool = env.bool("TOWPATH_PASSWORD_SIGN_IN", True)
-TOWPATH_OIDC_ISSUER: str = env.str("TOWPATH_OIDC_ISSUER", "").rstrip("/")
+TOWPATH_OIDC_ISSUER: str = env.url("TOWPATH_OIDC_ISSUER", "").rstrip("/")
 TOWPATH_OIDC_CLIENT_ID: str = env.str("TOWPATH_OIDC_CLIENT_ID", "")
 TOWPATH_OIDC_CLIENT_SECRET: str = env.str("TOWPATH_OIDC_CLIENT_SECRET", "")
 TOWPATH_OIDC_NAME: str = env.str("TOWPATH_OIDC_NAME", "single sign-on")
@@ -265,7 +285,9 @@ SPECTACULAR_SETTINGS = {
     },
 }
 
-CELERY_BROKER_URL: str = env.str("CELERY_BROKER_URL")
+CELERY_BROKER_URL = env.url("CELERY_BROKER_URL", schemes=("redis", "rediss", "memory"))
+if CELERY_BROKER_URL.startswith("rediss:"):  # Celery alone would accept any certificate.
+    CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 # Workers wait for Valkey for ever, but a request does not: the sweep makes up for a lost message.
 CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 1, "max_retries": 0}
@@ -300,10 +322,8 @@ CELERY_BEAT_SCHEDULE = {
     "prune": {"task": "consumers.tasks.prune", "schedule": 600, "options": {"expires": 600}},
 }
 
+LOGGING_CONFIG = "controlplane.serving.logs.configure"
 LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "INFO"},
+    "format": env.choice("TOWPATH_LOG_FORMAT", ("json", "plain"), "json"),
+    "level": env.choice("TOWPATH_LOG_LEVEL", ("debug", "info", "warning", "error"), "info"),
 }

@@ -20,6 +20,7 @@ from django.utils.module_loading import import_string
 from controlplane.alerts.vigil import note_pulse
 from controlplane.clusters import kafka
 from controlplane.clusters.models import Cluster
+from controlplane.serving import health
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +50,7 @@ def watch(stopping: Event) -> None:
     while not stopping.is_set():
         try:
             added = list(Cluster.objects.exclude(pk__in=threads))
+            health.note("watcher")
         except Error as error:
             logger.warning("Cannot list the clusters: %s", error)
             connection.close()

@@ -1,10 +1,10 @@
 """The warehouse's own database, where `stock-book` keeps its table and the runtime its inbox."""
 
-import os
 from urllib.parse import urlsplit
 
 import psycopg
 
+from controlplane.environment import given
 from controlplane.stack.postgres import Postgres
 from controlplane.stack.processes import PYTHON
 from controlplane.stack.product import Product
@@ -26,7 +26,7 @@ def set_up_warehouse(stack: Supervisor, product: Product) -> str:
 
 def _private_server(stack: Supervisor, product: Product) -> Postgres:
     """Towpath's, unless the environment names that: the demo adds no database to yours."""
-    if os.environ.get("DATABASE_URL"):
+    if given("DATABASE_URL"):
         return start_server(stack, Postgres)
     port = urlsplit(product.environment["DATABASE_URL"]).port
     return Postgres(stack.servers, stack.folder / Postgres.name.lower(), port)

@@ -77,7 +77,7 @@ class Postgres(Server):
         if os.geteuid() == 0:
             nobody = pwd.getpwnam("nobody")
             os.chown(data, nobody.pw_uid, nobody.pw_gid)
-            command = [*_as_user(nobody), *command]
+            command = [*as_user(nobody), *command]
         return self.launcher.start(
             self.name, command, env={"LC_ALL": "C", "TZ": "UTC"}, stop_signal=signal.SIGINT
         )
@@ -90,7 +90,7 @@ class Postgres(Server):
         return True
 
 
-def _as_user(user: pwd.struct_passwd) -> Command:
+def as_user(user: pwd.struct_passwd) -> Command:
     """PostgreSQL refuses to run as root, and another user cannot enter /root or a `mktemp -d`.
 
     So it runs as `user` with one capability that lets it through, and no folder is opened up.

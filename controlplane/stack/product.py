@@ -1,10 +1,10 @@
 """Towpath's own processes, on a given database and Celery broker."""
 
-import os
 from pathlib import Path
 
 import requests
 
+from controlplane.environment import given
 from controlplane.stack.files import kept_secret, private_folder
 from controlplane.stack.ports import LOOPBACK
 from controlplane.stack.processes import PYTHON, Launcher, Process
@@ -44,10 +44,10 @@ class Product:
         self._launcher = launcher
         self.folder = private_folder(folder)
         self.url = f"http://{LOOPBACK}:{port}"
-        self.public_url = self.url if demo else os.environ.get("TOWPATH_URL") or self.url
+        self.public_url = self.url if demo else given("TOWPATH_URL") or self.url
         self.processes: dict[str, Process] = {}
         """By the `towpath-server` command that each runs."""
-        secret_key = os.environ.get("TOWPATH_SECRET_KEY") or kept_secret(folder / "secret-key", 64)
+        secret_key = given("TOWPATH_SECRET_KEY") or kept_secret(folder / "secret-key", 64)
         self.environment = {
             "DJANGO_SETTINGS_MODULE": "controlplane.settings",
             "DATABASE_URL": database_url,
@@ -55,7 +55,10 @@ class Product:
             "TOWPATH_SECRET_KEY": secret_key,
             "TOWPATH_URL": self.public_url,
             "TOWPATH_DEMO": str(int(demo)),
+            "TOWPATH_LOG_FORMAT": given("TOWPATH_LOG_FORMAT") or "plain",
         }
+        # Any such file has been read, and a process refuses a setting that it is given twice.
+        self.environment |= {f"{name}_FILE": "" for name in self.environment}
         self._port = port
 
     def start(self) -> None:

@@ -1,11 +1,11 @@
 """`towpath-server up`: the product, on private servers unless the environment names others."""
 
 import json
-import os
 from typing import TypeVar
 
 import click
 
+from controlplane.environment import given
 from controlplane.stack import tools
 from controlplane.stack.files import environment_file
 from controlplane.stack.postgres import Postgres
@@ -52,7 +52,7 @@ def start_product(stack: Supervisor, *, demo: bool) -> Product:
 
 
 def named(stack: Supervisor, variable: str) -> str | None:
-    if value := os.environ.get(variable):
+    if value := given(variable):
         stack.progress(f"Using {variable} from the environment")
     return value
 

@@ -1,9 +1,21 @@
 """The web process."""
 
+import logging
+from importlib import import_module
 from typing import Any
 
+from django.conf import settings
 from django.utils.module_loading import import_string
 from gunicorn.app.base import BaseApplication  # type: ignore[import-untyped]
+from gunicorn.glogging import Logger  # type: ignore[import-untyped]
+
+
+class _OurLog(Logger):  # type: ignore[misc]
+    def setup(self, cfg: Any) -> None:
+        super().setup(cfg)
+        self.error_log.handlers.clear()
+        self.error_log.propagate = True
+        self.error_log.setLevel(logging.getLogger("controlplane").level)
 
 
 class WebServer(BaseApplication):  # type: ignore[misc]
@@ -15,6 +27,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "threads": 8,
             "preload_app": True,
             "graceful_timeout": 5,
+            "logger_class": _OurLog,
             "control_socket_disable": True,
         }
         super().__init__()
@@ -24,4 +37,5 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Any:
+        import_module(settings.ROOT_URLCONF)  # Or a process would be ready before it has views.
         return import_string("controlplane.wsgi.application")

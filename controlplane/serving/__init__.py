@@ -1,0 +1,1 @@
+"""What a deployment needs around the product: logs, limits, health and a current schema."""
