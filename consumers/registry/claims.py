@@ -32,7 +32,7 @@ def check_not_a_source(consumer: Consumer, definition: Definition) -> None:
     held = set(consumer.claims.filter(kind=Claim.Kind.TOPIC).values_list("name", flat=True))
     for topic in set(definition.own_topics) - held:
         if reader := _readers(consumer.cluster, topic).exclude(pk=consumer.pk).first():
-            raise taken(Claim.Kind.TOPIC, topic, reader)
+            raise taken(Claim.Kind.TOPIC, topic, reader, definition)
 
 
 def can_share(cluster: Cluster, topic: str) -> bool:
@@ -41,9 +41,12 @@ def can_share(cluster: Cluster, topic: str) -> bool:
     return not sole.exists() and not _readers(cluster, topic).exists()
 
 
-def taken(kind: Claim.Kind, name: str, owner: Consumer) -> ValidationError:
+def taken(
+    kind: Claim.Kind, name: str, owner: Consumer, wanted_by: Definition | None = None
+) -> ValidationError:
     message = f"{owner} already uses the {kind} {name} on {owner.cluster}. Choose another."
-    return ValidationError({_FIELDS[kind]: message})
+    is_for_replays = kind == Claim.Kind.TOPIC and wanted_by and wanted_by.replay.topic == name
+    return ValidationError({"replay.topic" if is_for_replays else _FIELDS[kind]: message})
 
 
 def _claim(consumer: Consumer, kind: Claim.Kind, name: str, *, is_shared: bool) -> Claim:
@@ -53,7 +56,7 @@ def _claim(consumer: Consumer, kind: Claim.Kind, name: str, *, is_shared: bool) 
     same: dict[str, Any] = {"cluster": consumer.cluster, "kind": kind, "name": name}
     rivals = Claim.objects.filter(**same).exclude(consumer=consumer)
     if rival := (rivals.filter(is_shared=False) if is_shared else rivals).first():
-        raise taken(kind, name, rival.consumer)
+        raise taken(kind, name, rival.consumer, (consumer.latest or consumer.current).definition)
     return consumer.claims.update_or_create(defaults={"is_shared": is_shared}, **same)[0]
 
 

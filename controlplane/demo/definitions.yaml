@@ -37,6 +37,7 @@ kafkaConsumer:
       idempotency: { strategy: natural }
       payload: *envelope
       errorHandling: &quick-retries { maxAttempts: 3, backoffMs: 200 }
+      replay: { allowRepair: true }
       concurrency: 3
       <<: *reviewed
 
@@ -66,6 +67,7 @@ kafkaConsumer:
       ordering: { scope: none }
       payload: *envelope
       errorHandling: { dltTopic: shop.payments.DLT }
+      replay: { retryHorizonSeconds: 10 }
       <<: *reviewed
 
     pick-lists:

@@ -60,10 +60,13 @@ def _forward(group: str, message: "Message[Any, Any]") -> dict[str, Any] | None:
 
 
 def _settlement_failure(message: "Message[Any, Any]") -> spring.Thrown | None:
-    """The acquirer is down for a while at the start, and again every few minutes."""
+    """The acquirer is down for a while at the start, and again every few minutes. It is
+    up for a replay."""
     offset = message.offset() or 0
     if UNROUTABLE_CARD.encode() in (message.value() or b""):
         return spring.NO_ACQUIRER
+    if "towpath.replay" in dict(message.headers() or ()):
+        return None
     if offset % 400 < 20:
         return spring.TIMEOUT
     return spring.DUPLICATE if offset % 150 == 21 else None

@@ -41,6 +41,7 @@ MAX_REPAIRS = 100
 """An approver is shown every one."""
 SAMPLES = 8
 _GROUPS_NAMED = 10
+_FETCHING = "The original is still being fetched."
 
 _ALTERING = [name for name, each in FORMATS.items() if each.keeps != "record"]
 _IS_COPY = Q(source__in=[Source.GONE, Source.REFUSED]) | Q(source=Source.COPY, format__in=_ALTERING)
@@ -153,7 +154,8 @@ def draft(
             unplaced=Count("pk", filter=Q(origin_topic="") | Q(origin_partition=None)),
         )
     )
-    newest = max((row["newest"] for row in rows), default=0)
+    # In a flood the newest always await their originals, and would join between look and request.
+    newest = max((row["newest"] for row in rows if row["why"] != _FETCHING), default=0)
     fit = letters.filter(why="", pk__lte=newest)
     return Draft(consumer, chosen, fit, _facts(consumer, fit, rows), newest)
 
@@ -183,7 +185,7 @@ def _obstacles(consumer: Consumer, target: Target, *, is_named: bool) -> dict[st
     return {
         "In another replay.": is_taken,
         "No longer open.": ~Q(state=State.OPEN),
-        "The original is still being fetched.": Q(source=Source.WANTED),
+        _FETCHING: Q(source=Source.WANTED),
         "Part of the record is lost.": Q(is_whole=False) | Q(purged_at__isnull=False),
         "Its repair no longer applies: remove it.": Q(pk__in=repairs.values("dead_letter")),
         **(_misplaced(consumer, target.topic, is_named) if target.to_origin else {}),

@@ -12,7 +12,7 @@ ITEM = [
         when=pgtrigger.After,
         operation=pgtrigger.Insert,
         level=pgtrigger.Statement,
-        referencing=pgtrigger.Referencing(new="added"),
+        referencing=pgtrigger.Referencing(new="added"),  # type: ignore[no-untyped-call]
         func="""
             IF EXISTS (
                 SELECT FROM added JOIN dlq_replay replay ON replay.id = added.replay_id

@@ -138,8 +138,8 @@ class Preview:
         if any(not r or r.definition.isolation_level == "read_uncommitted" for r in readers):
             yield Note(
                 "warn",
-                "A `read_uncommitted` reader, as Java's is by default, sees a step twice if a "
-                "worker dies in the middle of it.",
+                "A `read_uncommitted` reader, as Java's is by default, may get some records twice "
+                "if sending is interrupted: it also sees the aborted step.",
             )
 
     def _share(self, number: int) -> str:

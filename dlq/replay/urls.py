@@ -1,4 +1,4 @@
-from django.urls import path, re_path
+from django.urls import path
 
 from dlq.replay import views
 from dlq.replay.repairs import views as repairs
@@ -7,11 +7,7 @@ urlpatterns = [
     path("replays/", views.replays, name="replays"),
     path("replays/ask/", views.ask, name="ask-replay"),
     path("replays/<int:pk>/", views.replay, name="replay"),
-    re_path(
-        r"^replays/(?P<pk>[0-9]{1,18})/(?P<deed>pause|resume|cancel)/$",
-        views.steer,
-        name="steer-replay",
-    ),
+    path("replays/<int:pk>/<deed>/", views.steer, name="steer-replay"),
     path("dead-letters/<int:pk>/repair/", repairs.repair, name="repair"),
     path("dead-letters/<int:pk>/repair/remove/", repairs.remove, name="remove-repair"),
 ]

@@ -4,7 +4,7 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 from django.db.models import Count
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
@@ -87,6 +87,8 @@ def replay(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def steer(request: HttpRequest, pk: int, deed: str) -> HttpResponse:
+    if deed not in _DEEDS:
+        raise Http404
     actor, found = actor_of(request), get_object_or_404(REPLAYS, pk=pk)
     form, (service, lead) = ReasonForm(posted(request)), _DEEDS[deed]
     form.fields["reason"].widget.attrs["autofocus"] = True

@@ -96,7 +96,7 @@ def test_the_whole_loop_in_a_browser(page, product, service):
     become(page, "reviewer")
     assert not service.has_handled("large")
     press(page, "Approve")
-    expect(page.locator("#progress")).to_contain_text(re.compile(r"Finished\s+1 applied"))
+    expect(page.locator("#progress")).to_contain_text(re.compile(r"Finished.*1 applied", re.S))
     assert service.has_handled("large")
 
     # 5. On-call pauses it, sees it confirmed, and resumes it.

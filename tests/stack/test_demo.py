@@ -87,12 +87,21 @@ def test_the_demo_shows_each_trouble_and_a_second_start_adds_nothing(towpath_ser
     for name in ("pick-lists", "stock-book"):
         replay = on_call.post("replays/", consumer=name, filter={}, reason="It is catalogued.")
         reviewer.post(f"approvals/{replay['approval']['id']}/approve/")
+    timeouts = {"consumer": "settlement", "filter": {"error_class": "Timeout"}}
+    observed = on_call.post("replays/", reason="The acquirer is back.", canary=1000, **timeouts)
+    [consent] = observed["approval"]["consents"]
+    assert consent["why"].startswith("fraud-check would receive")
+    client(run, "admin").post(f"consents/{consent['id']}/agree/")
+    reviewer.post(f"approvals/{observed['approval']['id']}/approve/")
     for name in ("pick-lists", "stock-book", "order-emails"):
         until(lambda: state_of(on_call, name) == "healthy", 60, f"{name} to be healthy")  # noqa: B023
     url = json.loads((home / "environment.json").read_text())["DATABASE_URL"]
     with psycopg.connect(url, dbname="warehouse", autocommit=True) as warehouse:
         held = "SELECT held FROM stock WHERE sku = 'SKU-1049'"
         until(lambda: warehouse.execute(held).fetchall() == [(24 - 12 - 12,)])
+
+    consumed = {"no-failure-seen": observed["total"]}
+    until(lambda: on_call.get(f"replays/{observed['id']}/")["outcomes"] == consumed, 60)
 
     before = row_counts(run)
     assert run.stop() == 0

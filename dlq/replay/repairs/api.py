@@ -17,7 +17,7 @@ class PayloadChangeSerializer(serializers.Serializer[Any]):
     after = serializers.CharField(allow_null=True, help_text="Masked JSON. Null if it is removed.")
 
 
-class DiffSerializer(serializers.Serializer[services.Diff]):
+class DiffSerializer(serializers.Serializer[Any]):
     dead_letter = serializers.IntegerField(source="dead_letter.pk")
     changes = PayloadChangeSerializer(many=True, allow_null=True)
 

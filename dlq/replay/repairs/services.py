@@ -77,7 +77,12 @@ def save(*, actor: User, letter: DeadLetter, payload: str) -> Repair:
         raise ValidationError({"payload": str(error)}) from None
     except RecursionError:
         raise ValidationError({"payload": "It is nested too deeply."}) from None
-    repair = Repair(letter.pk, seal(value), letter.source, sorted({*authors, actor.pk}))
+    repair = Repair(
+        dead_letter=letter,
+        sealed_value=seal(value),
+        source=letter.source,
+        authors=sorted({*authors, actor.pk}),
+    )
     repair.save()
     chain.append(actor, "dead_letter.repaired", letter, consumer=letter.consumer.name)
     return repair

@@ -50,6 +50,14 @@ def test_failures_that_join_the_group_later_are_not_part_of_its_replay(world):
     assert states() == ["in-replay", "open", "open"]
 
 
+def test_an_original_that_comes_between_preview_and_request_does_not_void_the_request(world):
+    consumer = world.approved()
+    first, _ = store(consumer), store(consumer, source="wanted", is_whole=False)
+    seen = preview(world, consumer)
+    DeadLetter.objects.update(source="gone", is_whole=True)
+    assert planned(asked(world, consumer, up_to=seen["up_to"], expected=1)) == [first.pk]
+
+
 def test_the_request_for_a_large_group_does_the_same_work_as_for_a_small_one(world, monkeypatch):
     monkeypatch.setattr(holding, "BATCH_RECORDS", 5)
     queries = []
