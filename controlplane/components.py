@@ -18,13 +18,13 @@ register.filter("span", wording.span)
 
 _TONES = {
     "bad": "at-risk blocked blocking down failed failed-again firing held overdue retrying "
-    "unreachable refused unreviewed halted",
+    "unreachable refused unreviewed broken halted",
     "warn": "asked behind failing open pausing sent-back silent unconfirmed unknown warning "
     "outdated parked self-approved resuming drifted unsteady break-glass held-back stale",
     "busy": "altering resetting canary cancelling "
     "in-effect in-replay in-review paused pending sending sent starting waiting",
     "good": "active applied approved delivered duplicate healthy passed reachable resolved "
-    "running safe agreed no-failure-seen",
+    "running safe agreed reviewed whole no-failure-seen",
 }
 _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.split()}
 

@@ -29,10 +29,11 @@ class Format(models.TextChoices):
 def download(
     name: str, format: str, columns: Sequence[str], rows: Iterable[Row]
 ) -> StreamingHttpResponse:
-    if format == Format.CSV:
-        lines, content_type = _csv(columns, rows), "text/csv; charset=utf-8"
-    else:
-        lines, content_type = _json_lines(columns, rows), "application/x-ndjson"
+    return stream(name, format, (_csv if format == Format.CSV else _json_lines)(columns, rows))
+
+
+def stream(name: str, format: str, lines: Iterable[bytes]) -> StreamingHttpResponse:
+    content_type = "text/csv; charset=utf-8" if format == Format.CSV else "application/x-ndjson"
     filename = f"{name}-{timezone.now():%Y%m%dT%H%M%SZ}.{format}"
     headers = {"Content-Disposition": content_disposition_header(True, filename)}
     return StreamingHttpResponse(_chunks(lines), content_type=content_type, headers=headers)

@@ -121,7 +121,7 @@ def extend(
             "before": pause.deadline.isoformat(timespec="seconds"),
             "after": deadline.isoformat(timespec="seconds"),
         },
-        "owner": owner.username,
+        "owner": chain.changed(pause.owner.username, owner.username),
         "overdue": pause.is_overdue,
     }
     pause.deadline, pause.owner, pause.extended_at = deadline, owner, now

@@ -22,6 +22,7 @@ from controlplane.audit import chain
 from controlplane.clusters.models import Cluster
 from controlplane.digests import digest_of
 from controlplane.errors import Conflict
+from towpath.changes import changes_between
 from towpath.definition import Definition
 
 _API_PATHS = ("apply", "review")
@@ -31,6 +32,7 @@ _API_PATHS = ("apply", "review")
 class Proposal:
     revision: Revision
     replaced: Approval | None
+    in_force: Revision | None
 
     def record(self, action: str = "", **details: Any) -> Revision:
         approval, is_first = self.revision.approval, self.revision.number == 1
@@ -42,9 +44,16 @@ class Proposal:
             self.revision,
             consumer=approval.consumer,
             reason=approval.reason,
-            details={"digest": approval.digest, **details},
+            details={"digest": approval.digest, **details, **self._changes()},
         )
         return self.revision
+
+    def _changes(self) -> chain.Details:
+        """From the revision in force, which is what its approval would change."""
+        if not (approved := self.in_force):
+            return {}
+        changes = changes_between(approved.definition, self.revision.definition)
+        return {change.path: chain.changed(change.before, change.after) for change in changes}
 
 
 def propose_first(actor: User, definition: Definition, reason: str) -> Proposal:
@@ -165,7 +174,7 @@ def _propose(
     if replaced:
         approvals.close(replaced, Approval.State.WITHDRAWN, actor, drafts.replaced_by(number))
     approvals.name_coauthors(approval, drafts.authors_of(revision))
-    return Proposal(revision, replaced)
+    return Proposal(revision, replaced, consumer.approved)
 
 
 def _check_complete(definition: Definition) -> None:

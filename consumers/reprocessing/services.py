@@ -156,23 +156,25 @@ def _switch(actor: User, plan: Backfill, state: str, did: str, reason: str) -> B
     if plan.state not in ("running", "paused"):
         raise Conflict("It has ended." if plan.ended_at else "It has not been approved.")
     if plan.state != state:
-        plan.state, plan.trail = state, []
+        change = chain.change(plan, {"state": state})
+        plan.trail = []
         plan.save()
         control.announce(plan.consumer)
         timeline.note(plan.consumer, f"backfill-{did}", f"{actor} {did} {plan}.")
-        record(actor, plan, did, reason)
+        record(actor, plan, did, reason, **change)
     return plan
 
 
 def end(plan: Plan, state: str, ending: str, actor: User | None = None, reason: str = "") -> None:
     """Every started plan ends here, so its instances are always told. It must be locked."""
-    plan.state, plan.ending, plan.ended_by, plan.ended_at = state, ending, actor, timezone.now()
+    change = chain.change(plan, {"state": state})
+    plan.ending, plan.ended_by, plan.ended_at = ending, actor, timezone.now()
     plan.save()
     control.announce(plan.consumer)
     has_moved = isinstance(plan, Reset) and plan.kept
     kind = "reset" if has_moved else f"{plan.kind}-ended"
     timeline.note(plan.consumer, kind, f"{str(plan).capitalize()} {_ENDINGS[state]}. {ending}")
-    record(actor, plan, state, reason, ending=ending)
+    record(actor, plan, state, reason, ending=ending, **change)
 
 
 def record(actor: User | None, plan: Plan, did: str, reason: str = "", **details: Any) -> None:

@@ -43,7 +43,7 @@ def silence(*, actor: User, alert: Alert, minutes: int, reason: str) -> Alert:
     until = timezone.now() + timedelta(minutes=minutes)
     rows = _silenced_like(alert) | Alert.objects.filter(pk=alert.pk)
     rows.update(silenced_by=actor, silenced_until=until, silence_reason=reason)
-    details = {"until": until.isoformat()}
+    details = {"until": chain.changed(alert.silenced_until, until)}
     chain.append(
         actor, "alert.silenced", alert, consumer=alert.consumer, reason=reason, details=details
     )

@@ -158,6 +158,8 @@ def close(approval: Approval, state: Approval.State, actor: User | None, comment
 
 def record(approval: Approval, subject: Subject) -> None:
     flags = {flag: True for flag in ("self_approved", "broke_glass") if getattr(approval, flag)}
+    if approval.state == Approval.State.APPROVED and approval.decided_by:
+        flags |= doubts(approval.decided_by, approval)
     chain.append(
         approval.decided_by,
         f"{approval.kind}.{approval.state}",
@@ -167,9 +169,17 @@ def record(approval: Approval, subject: Subject) -> None:
         details={
             "requested_by": approval.requested_by.username,
             "digest": approval.digest,
+            "state": chain.changed(Approval.State.PENDING, approval.state),
             **flags,
         },
     )
+
+
+def doubts(second: User, approval: Approval) -> dict[str, bool]:
+    """Flags an audit event whose second person may not be one: an admin who chose someone's
+    password could have acted as both."""
+    authors = [approval.requested_by, *User.objects.filter(pk__in=approval.coauthors)]
+    return {"shared_password": True} if any(map(second.may_be, authors)) else {}
 
 
 def _lock(approval: Approval) -> tuple[Approval, Subject]:

@@ -15,9 +15,11 @@ RESTRICTED_FIELDS = ("address", "token")
 
 
 def refusal_of_whole(actor: User) -> str | None:
-    if actor.is_auditor or actor.is_admin:
-        return None
-    return "Only an auditor or an admin can see the whole history."
+    if not (actor.is_auditor or actor.is_admin):
+        return "Only an auditor or an admin can see the whole history."
+    if actor.token and (actor.token.team_id or actor.token.environment):
+        return "To see the whole history, a token must not be limited to a team or an environment."
+    return None
 
 
 def require_whole(actor: User) -> None:

@@ -8,7 +8,11 @@ PAUSES = ["pause.asked", "pause.recorded"]
 REPLAYS = ["replay.asked", "backfill.asked", "reset.asked"]
 INTERVENTIONS = PAUSES + REPLAYS
 
-_EXCEPTIONAL_FLAGS = {"broke_glass": "break-glass", "self_approved": "self-approval"}
+_EXCEPTIONAL_FLAGS = {
+    "broke_glass": "break-glass",
+    "self_approved": "self-approval",
+    "shared_password": "shared-password",
+}
 _EXCEPTIONAL_ACTIONS = {
     "waiver.asked": "waiver",
     "dead_letter.repaired": "repair",
@@ -17,6 +21,7 @@ _EXCEPTIONAL_ACTIONS = {
     "dead-letters.purge-started": "purge",
     "dead-letters.purged": "purge",
     "skip.asked": "skip",
+    "user.password-reset": "password-reset",
     "dead_letter.revealed": "reveal",
     "dead_letter.downloaded": "download",
     "dead-letters.exported": "download",
@@ -49,6 +54,7 @@ _SENTENCES = {
     "grant.given": "{actor} gave {subject}",
     "membership.granted": "{actor} gave a role to {subject}",
     "membership.removed": "{actor} took the role of {subject}",
+    "mapping.*": "{actor} {did} a mapping of the group {subject}",
     "refusals.counted": "{actor} counted more refusals of {subject} than it listed",
     "replay.found-cancelled": "{actor} found that {subject} had been cancelled",
     REFUSED: "{someone} was refused {subject}",
@@ -56,6 +62,7 @@ _SENTENCES = {
     "team.*": "{actor} {did} the team {subject}",
     "token.*": "{actor} {did} the token “{subject}”",
     "user.*": "{actor} {did} the account {subject}",
+    "user.password-reset": "{actor} reset the password of {subject}",
     "user.sign-in-failed": "{someone} failed to sign in as {subject}",
     "user.signed-in": "{actor} signed in",
     "user.signed-out": "{actor} signed out",

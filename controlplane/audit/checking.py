@@ -22,6 +22,7 @@ from towpath.audit.links import Broken, Walk, link_of
 logger = logging.getLogger(__name__)
 
 STEP_EVENTS = 50_000
+LONGEST_PASTE = 100_000
 _BATCH_HEADS = 2000
 _BEFORE_ALL = -(2**63)
 """A row that was slipped in before the first must be met too."""

@@ -97,10 +97,11 @@ def assign_group(*, actor: User, group: FailureGroup, assignee: User | None) -> 
     access.require(actor, Permission.TRIAGE, consumer)
     _require_assignable(assignee, [consumer])
     row = FailureGroup.objects.filter(pk=group.pk)
+    before = row.values_list("assignee__username", flat=True).first()
     if not row.exclude(assignee=assignee).update(assignee=assignee):
         raise Conflict(f"It is already assigned to {assignee or 'nobody'}.")
     action = Action(verb=Verb.ASSIGN, actor=actor, assignee=assignee)
-    return _on_group(action, group, {"assignee": assignee and assignee.username})
+    return _on_group(action, group, {"assignee": chain.changed(before, assignee and str(assignee))})
 
 
 @transaction.atomic

@@ -46,7 +46,8 @@ def move(
 ) -> None:
     """The last step of a `locked` transaction, since it appends to the audit log."""
     concerns_alert = Replay.State.HALTED in (replay.state, state)
-    replay.state, replay.why = state, why
+    details = {"target": replay.target, **chain.change(replay, {"state": state})}
+    replay.why = why
     replay.save(update_fields=["state", "why"])
     by = f" by {actor}" if actor else ""
     summary = f"Replay {replay.pk}: {event.replace('-', ' ')}{by}. {'' if actor else why}"
@@ -59,7 +60,7 @@ def move(
         replay,
         consumer=replay.consumer.name,
         reason=reason or why,
-        details={"target": replay.target, **outcomes.tallies([replay])[replay.pk]},
+        details=details | outcomes.tallies([replay])[replay.pk],
     )
 
 

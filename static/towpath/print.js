@@ -1,12 +1,8 @@
-// Paper cannot be unfolded, so what is folded is opened for printing.
-(() => {
-  let folded = [];
-  addEventListener("beforeprint", () => {
-    folded = [...document.querySelectorAll("main details:not([open])")];
-    for (const details of folded) details.open = true;
-  });
-  addEventListener("afterprint", () => {
-    for (const details of folded) details.open = false;
-  });
-  document.querySelector("[data-print]")?.addEventListener("click", () => print());
-})();
+// The Print link loads a longer page first. The mark goes, so that a reload does not print again.
+addEventListener("load", () => {
+  const url = new URL(location);
+  if (!url.searchParams.has("print")) return;
+  url.searchParams.delete("print");
+  history.replaceState(null, "", url);
+  print();
+});

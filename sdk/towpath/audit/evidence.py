@@ -107,8 +107,9 @@ def verify(lines: Iterable[str], heads: Iterable[PublishedHead] = ()) -> Proof:
             proof.vouched, proof.head = link, published[link.position][0]
     else:
         raise Broken(f"The file is cut off after event {walk.position:,}.")
-    if proof.last:
-        _check_beyond(proof.last, published)
+    if not proof.last:
+        raise Broken("Every event is missing.")
+    _check_beyond(proof.last, published)
     return proof
 
 

@@ -1,0 +1,31 @@
+"""Replays, as the auditors' register shows them."""
+
+from collections.abc import Collection
+
+from controlplane.audit.entries import Facts
+from controlplane.wording import count
+from dlq.replay import outcomes
+from dlq.replay.models import Replay, ReplayItem
+
+_WORDS = {**dict(ReplayItem.Outcome.choices), "sent": "Sent, not yet heard of"}
+
+
+def replays(ids: Collection[int]) -> dict[int, Facts]:
+    found = Replay.objects.in_bulk(ids)
+    return {pk: _facts(found[pk], tally) for pk, tally in outcomes.tallies(found.values()).items()}
+
+
+def _facts(replay: Replay, tally: dict[str, int]) -> Facts:
+    repaired = replay.facts.get("repaired")
+    fates = (
+        f"{n:,} {_WORDS.get(fate, fate.replace('-', ' ')).lower()}" for fate, n in tally.items()
+    )
+    return Facts(
+        what=f"{count(replay.total, 'record')} to {replay.target}"
+        + (f", {repaired:,} of them repaired" if repaired else ""),
+        state=replay.state,
+        outcome=f"{'; '.join(fates)}. {replay.why}".strip(),
+        url=replay.get_absolute_url(),
+        started_at=replay.started_at,
+        ended_at=replay.finished_at,
+    )
