@@ -279,3 +279,19 @@ def test_the_page_refuses_a_choice_that_changed_since_its_preview(world):
     assert "1 dead letter can be replayed now, not 2" in browser.post(path, form).text
     assert not Replay.objects.exists()
     assert browser.post(path, form | {"expected": 1}).url == Replay.objects.get().get_absolute_url()
+
+
+def test_a_plan_holds_only_its_consumer_s_dead_letters_and_no_ticks_choose_none(world):
+    consumer, foreign = world.approved(), store(world.approved())
+    store(consumer)
+    assert post(world, consumer, dead_letters=[foreign.pk]).status_code == 409
+    assert "No open dead letter" in world.browser(world.on_call).get("/replays/ask/?ticked=1").text
+
+
+def test_people_who_operate_steer_a_replay_through_the_api(world):
+    store(consumer := world.approved())
+    approve(world, replay := asked(world, consumer))
+    for deed, state in (("pause", "paused"), ("resume", "sending"), ("cancel", "cancelling")):
+        path, body = f"/api/v1/replays/{replay.pk}/{deed}/", {"reason": "To look"}
+        assert world.api(world.viewer).post(path, body).status_code == 403
+        assert world.api(world.on_call).post(path, body).json()["state"] == state
