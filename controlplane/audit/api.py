@@ -4,13 +4,13 @@ from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers, viewsets
+from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from controlplane.accounts.authentication import actor_of
-from controlplane.api import Input, OnlyJson, Resource
+from controlplane.api import Endpoint, Input, Resource
 from controlplane.audit import access, checking, exporting, registers, roles
 from controlplane.audit.models import AuditEvent, Check
 from controlplane.audit.serializers import CheckSerializer, HeldRoleSerializer
@@ -107,10 +107,9 @@ class Exceptions(RegisterResource):
     register = registers.EXCEPTIONS
 
 
-class HeldRoles(viewsets.GenericViewSet[AuditEvent]):
+class HeldRoles(Endpoint[AuditEvent]):
     """Who held which role at a given time, as the history tells it."""
 
-    content_negotiation_class = OnlyJson
     serializer_class = HeldRoleSerializer
     pagination_class = None
 

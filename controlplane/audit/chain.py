@@ -40,7 +40,7 @@ def append(
 ) -> AuditEvent:
     """Must be the last step of the transaction that made the change: it locks the head until
     that commits, and a lock taken after it could deadlock."""
-    context, team = requests.current(), _team_of(subject, consumer)
+    context, team = requests.current(), _team_of(subject, consumer, details or {})
     token = getattr(context.request, "auth", None)
     if isinstance(subject, Model):
         subject = Subject(str(subject._meta.verbose_name), str(subject), str(subject.pk))
@@ -100,11 +100,16 @@ def read(after: int, up_to: int) -> Iterator[dict[str, Any]]:
             yield event
 
 
-def _team_of(subject: Model | Subject, consumer: str) -> str:
+def team_of_consumer(name: str) -> str:
+    """Empty if there is no such consumer."""
+    return str(import_string(settings.TOWPATH_TEAM_OF_CONSUMER)(name))
+
+
+def _team_of(subject: Model | Subject, consumer: str, details: Details) -> str:
     if consumer:
-        return str(import_string(settings.TOWPATH_TEAM_OF_CONSUMER)(consumer))
+        return team_of_consumer(consumer)
     team = subject if isinstance(subject, Team) else getattr(subject, "team", None)
-    return str(team or "")
+    return str(team or details.get("team") or "")
 
 
 def _storable(value: Any) -> Any:

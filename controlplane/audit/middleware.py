@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
 from controlplane import requests
 from controlplane.accounts.models import Token, User
 from controlplane.audit import actions, chain, refusals
 from controlplane.audit.models import LONGEST_TICKET
+from controlplane.errors import api_error
 
 TICKET_HEADER = "Towpath-Ticket"
 
@@ -27,8 +28,7 @@ class Audit(MiddlewareMixin):
         detail = f"A ticket reference is up to {LONGEST_TICKET} printable characters."
         if not is_api:
             return HttpResponse(f"{detail} Go back and change it.", "text/plain", status=400)
-        error = {"code": "invalid", "detail": detail, "attr": TICKET_HEADER}
-        return JsonResponse({"type": "validation_error", "errors": [error]}, status=400)
+        return api_error(400, "invalid", detail, TICKET_HEADER)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> None:
         requests.note_refusal(error)
@@ -58,4 +58,16 @@ def _record(request: HttpRequest, why: str) -> None:
     source = f"token {token.pk}" if isinstance(token, Token) else refusals.OUTSIDERS
     subject = chain.Subject("request", f"{request.method} {request.path}"[:_LONGEST_TEXT])
     details = {"why": why[:_LONGEST_TEXT]} if why else {}
-    refusals.record(str(actor or source), actor, actions.REFUSED, subject, details=details)
+    refusals.record(
+        str(actor or source),
+        actor,
+        actions.REFUSED,
+        subject,
+        consumer=_consumer_in(request.path) if actor else "",
+        details=details,
+    )
+
+
+def _consumer_in(path: str) -> str:
+    name = path.partition("/consumers/")[2].partition("/")[0]
+    return name if name and chain.team_of_consumer(name) else ""

@@ -83,7 +83,6 @@ class HeldRoleSerializer(serializers.Serializer[Any]):
     team = _text("Empty for a role across teams.")
     environment = _text("Empty for every environment.")
     role = _text()
-    is_active = serializers.BooleanField(help_text="Whether the account could be used.")
     since = serializers.DateTimeField()
     granted_by = _text()
     position = serializers.IntegerField(help_text="Of the event that gave it.")

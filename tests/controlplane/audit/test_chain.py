@@ -50,9 +50,9 @@ def test_on_the_record_concurrent_writers_make_one_chain(transactional_db):
 def test_on_the_record_there_are_no_secrets(world):
     api = world.api(world.admin)
     api.post("/api/v1/users/", {"username": "new", "password": "first long secret"})
-    api.patch("/api/v1/users/new/", {"password": "second long secret", "is_on_call": True})
+    api.patch("/api/v1/users/new/", {"password": "second long secret"})
     token = api.post("/api/v1/tokens/", {"name": "ci"}).json()["token"]
-    assert last("user.changed").details["is_on_call"] == {"before": False, "after": True}
+    assert last("user.created").subject == "new"
     history = api.get("/api/v1/audit-events/").text
     assert "long secret" not in history
     assert token not in history
@@ -71,7 +71,7 @@ def test_a_clock_that_goes_back_does_not_put_events_out_of_order(world, events):
 
 
 def test_an_event_names_its_request(world):
-    consumer = world.approved()
+    consumer = world.register()
     response = world.api(world.owner).post(
         f"/api/v1/consumers/{consumer}/retire/",
         {"reason": "Replaced"},
@@ -87,7 +87,10 @@ def test_an_event_names_its_request(world):
 def test_a_form_with_a_reason_takes_a_ticket(world):
     consumer, browser = world.register(), world.browser(world.reviewer)
     assert 'name="ticket"' in browser.get(consumer.latest.get_absolute_url()).text
-    browser.post(f"/approvals/{consumer.latest.approval_id}/approve/", {"ticket": "CHG-7"})
+    approval = consumer.latest.approval
+    browser.post(
+        f"/approvals/{approval.pk}/approve/", {"ticket": "CHG-7", "digest": approval.digest}
+    )
     assert last("revision.approved").ticket == "CHG-7"
 
 

@@ -10,19 +10,25 @@ REFUSED = AuditEvent.objects.filter(action="request.refused").order_by("position
 
 
 def test_on_the_record_a_refusal_outlives_its_request(world):
-    approval = world.register().latest.approval_id
+    approval = world.register().latest.approval
     browser = world.browser(world.owner)
     world.api(world.owner).post("/api/v1/teams/?secret=hunter2", {"name": "new"})
     browser.post("/people/add-team/", {"name": "new"})
-    browser.post(f"/approvals/{approval}/approve/")
+    browser.post(f"/approvals/{approval.pk}/approve/", {"digest": approval.digest})
     browser.get("/history/roles/")
     assert [event.sentence for event in REFUSED.all()] == [
         "owner was refused POST /api/v1/teams/.",
         "owner was refused POST /people/add-team/.",
-        f"owner was refused POST /approvals/{approval}/approve/.",
+        f"owner was refused POST /approvals/{approval.pk}/approve/.",
         "owner was refused GET /history/roles/.",
     ]
     assert all(event.details["why"] for event in REFUSED.all())
+
+
+def test_a_refusal_is_found_under_its_consumer(world):
+    consumer = world.approved()
+    world.api(world.viewer).post(f"/api/v1/consumers/{consumer}/retire/", {"reason": "Unused"})
+    assert (REFUSED.get().consumer, REFUSED.get().team) == (consumer.name, "payments")
 
 
 def test_a_bad_token_is_a_refusal_and_having_none_is_not(world):

@@ -11,6 +11,8 @@ from consumers.pauses.models import Pause
 from controlplane.approvals import services as approvals
 from controlplane.audit import actions, chain
 from tests.controlplane.audit.steps import body, last, lines, pause
+from tests.dlq.letters import store
+from tests.dlq.replay.asking import asked
 
 
 def results(api, path):
@@ -34,7 +36,7 @@ def test_history_is_searched_and_paged(world):
 
 
 def test_others_see_only_what_was_done_to_consumers_and_not_from_where(world, events):
-    consumer, api = world.approved(), world.api(world.owner)
+    consumer, api = world.register(), world.api(world.owner)
     api.post(f"/api/v1/consumers/{consumer}/retire/", {"reason": "Replaced"})
     for seen in (results(api, "audit-events/"), lines(api.get("/api/v1/audit-events/export/"))):
         assert {(e["consumer"], e["address"], e["token"]) for e in seen} == {
@@ -58,6 +60,23 @@ def test_the_register_of_pauses_says_who_why_how_long_and_whether_overdue(world)
     assert (first["overdue"], first["seconds"] // 3600) == (True, 2)
     assert first["later"] == [f"owner extended {late}. Still down"]
     assert (second["state"], second["ended_by"], second["overdue"]) == ("ended", "owner", False)
+
+
+def test_one_page_says_who_paused_or_replayed_a_consumer_why_and_who_agreed(world):
+    consumer, other = world.approved(), world.approved()
+    store(consumer)
+    replay = asked(world, consumer, reason="The parser is fixed")
+    approvals.approve(actor=world.reviewer, approval=replay.approval, comment="I saw the fix")
+    pause(world, consumer)
+    pause(world, other, "Another matter")
+    query = f"consumer={consumer}&since={timezone.now() - timedelta(30):%Y-%m-%dT00:00}"
+    page = world.browser(world.auditor).get(f"/history/interventions/?{query}").text
+    for fact in ("The ledger is down", "The parser is fixed", "<b>reviewer</b>", "I saw the fix"):
+        assert fact in page
+    assert "Another matter" not in page
+    [entry] = results(world.api(world.auditor), "replay-register/")
+    assert (entry["decision"], entry["decided_by"]) == ("approved", "reviewer")
+    assert (entry["what"], entry["outcome"]) == (f"1 record to {consumer}.replay", "1 not sent.")
 
 
 def test_exceptions_say_whether_a_second_person_has_looked(world):
