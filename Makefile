@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python .venv --constraints requirements.lock
 
-.PHONY: docs demo test chaos lint screenshots lock
+.PHONY: docs demo test chaos lint screenshots release-data lock
 
 # PORT and TOWPATH_HOME choose the port and the data folder.
 demo: .venv/.server
@@ -30,6 +30,10 @@ lint: .venv/.tests
 screenshots: .venv/.tests
 	@$(BIN)/python -m tests.support.browser
 	$(BIN)/python -m tests.browser.screenshots
+
+# Runs a fresh demo, and stores its database for the upgrade test.
+release-data: .venv/.tests
+	$(BIN)/python -m tests.deployment.record_release
 
 docs: .venv/.server
 	$(BIN)/python docs/generate.py

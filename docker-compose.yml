@@ -58,10 +58,8 @@ services:
     restart: "no"
     depends_on:
       postgres: { condition: service_healthy }
-  # Once: docker compose run --rm first-admin
   first-admin:
     <<: *towpath
-    profiles: [first-admin]
     command: [create_admin, admin, --password-file, /run/secrets/admin-password]
     restart: "no"
     secrets: [postgres-password, secret-key, encryption-keys, admin-password]

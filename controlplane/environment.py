@@ -5,16 +5,16 @@ A message never repeats a value, since any of them may be a secret.
 
 import builtins
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import environ
-import msgspec
 
 _TRUE, _FALSE = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
-_SHORTEST_KEY, _FEWEST_DISTINCT = 50, 10
+_FEWEST_DISTINCT = 10
 _MAKE_KEY = "Make one with: openssl rand -hex 32"
 # A server that has vanished, as in a failover, sends no reset. Without these, we would wait hours.
 _DATABASE_OPTIONS = {
@@ -48,6 +48,11 @@ def given(name: str) -> str:
     if not text:
         raise BadSetting(f"The file in {name}_FILE is empty.")
     return text
+
+
+def _require_strong(what: str, key: str, length: int) -> None:
+    if len(key) < length or len(set(key)) < _FEWEST_DISTINCT:
+        raise BadSetting(f"{what} is weak: it needs {length} random characters. {_MAKE_KEY}")
 
 
 class Environment:
@@ -87,13 +92,6 @@ class Environment:
             raise BadSetting(f"{name} must be a whole number from {least} to 999999999.")
         return int(value)
 
-    def json(self, name: builtins.str, default: Any, shape: Any = Any) -> Any:
-        try:
-            value = self.str(name, "")
-            return msgspec.json.decode(value, type=shape) if value else default
-        except msgspec.DecodeError as error:
-            raise BadSetting(f"{name} cannot be read: {error}.") from None
-
     def url(
         self,
         name: builtins.str,
@@ -126,11 +124,19 @@ class Environment:
     def key(self, name: builtins.str) -> builtins.str:
         if not (value := self.str(name, "")):
             raise BadSetting(f"Set {name} or {name}_FILE. {_MAKE_KEY}")
-        if len(value) < _SHORTEST_KEY or len(set(value)) < _FEWEST_DISTINCT:
-            raise BadSetting(
-                f"{name} is weak: it needs {_SHORTEST_KEY} random characters or more. {_MAKE_KEY}"
-            )
+        _require_strong(name, value, 50)  # What Django's own check asks.
         return value
+
+    def keys(self, name: builtins.str) -> builtins.list[builtins.str]:
+        for key in (keys := " ".join(self.list(name)).split()):
+            _require_strong(f"A key in {name}", key, 32)
+        return keys
+
+    def destinations(self, name: builtins.str) -> builtins.list[builtins.str]:
+        places = self.list(name)
+        if not all(re.fullmatch(r"log|file:/.+|kafka:.+/[^/]+", place) for place in places):
+            raise BadSetting(f"Each place in {name} is log, file:/PATH or kafka:CLUSTER/TOPIC.")
+        return places
 
     def database(self) -> dict[builtins.str, Any]:
         url = self.url("DATABASE_URL", schemes=("postgresql", "postgres"))

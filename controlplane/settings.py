@@ -15,14 +15,12 @@ _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
 SECRET_KEY: str = env.key("TOWPATH_SECRET_KEY")
 TOWPATH_URL: str = env.origin("TOWPATH_URL", "http://localhost:8000")
-TOWPATH_ENCRYPTION_KEYS: list[str] = (
-    env.str("TOWPATH_ENCRYPTION_KEYS", "").replace(",", " ").split()
-)
+TOWPATH_ENCRYPTION_KEYS: list[str] = env.keys("TOWPATH_ENCRYPTION_KEYS")
 TOWPATH_DEMO: bool = env.bool("TOWPATH_DEMO", False)
 TOWPATH_HEARTBEAT_URL: str = env.url("TOWPATH_HEARTBEAT_URL", "")
 TOWPATH_PROXIES: int = env.int("TOWPATH_PROXIES", 0)
-TOWPATH_AUDIT_HEADS: list[str] = env.list("TOWPATH_AUDIT_HEADS", default=[])
-TOWPATH_AUDIT_STREAMS: list[str] = env.list("TOWPATH_AUDIT_STREAMS", default=[])
+TOWPATH_AUDIT_HEADS: list[str] = env.destinations("TOWPATH_AUDIT_HEADS")
+TOWPATH_AUDIT_STREAMS: list[str] = env.destinations("TOWPATH_AUDIT_STREAMS")
 TOWPATH_RATES = {
     "person": env.int("TOWPATH_RATE_PERSON", 1200),
     "token": env.int("TOWPATH_RATE_TOKEN", 3000),
@@ -117,10 +115,13 @@ INSTALLED_APPS = [
     "controlplane.approvals",
     "controlplane.audit",
     "controlplane.clusters",
+    "controlplane.idempotency",
     "controlplane.jobs",
     "controlplane.keys",
     "allauth",
     "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -132,6 +133,7 @@ INSTALLED_APPS = [
     "django_filters",
     "django_htmx",
     "drf_spectacular",
+    "drf_spectacular_sidecar",
     "drf_standardized_errors",
     "pgtrigger",
     "rest_framework",
@@ -164,7 +166,12 @@ DATABASES = {"default": {**env.database(), "CONN_MAX_AGE": 300, "CONN_HEALTH_CHE
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 # The cache counts failed sign-ins, so every web process must see the same one.
 CACHES = {
-    "default": {"BACKEND": "django.core.cache.backends.db.DatabaseCache", "LOCATION": "cache"}
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "cache",
+        # Past this size, live counts would be dropped too. Django's 300 is easy to reach.
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
 }
 TIME_ZONE = "UTC"
 USE_I18N = False
@@ -204,7 +211,7 @@ TOWPATH_OIDC_GROUPS_CLAIM: str = env.str("TOWPATH_OIDC_GROUPS_CLAIM", "groups")
 TOWPATH_OIDC_SESSION_HOURS: int = env.int("TOWPATH_OIDC_SESSION_HOURS", 12)
 TOWPATH_OIDC_TOKEN_DAYS: int = env.int("TOWPATH_OIDC_TOKEN_DAYS", 30)
 AUTH_USER_MODEL = "accounts.User"
-AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTHENTICATION_BACKENDS = ["controlplane.accounts.sign_in.Backend"]
 AUTH_PASSWORD_VALIDATORS = [
     {
         "NAME": "django.contrib.auth.password_validation.MinimumLengthValidator",
@@ -215,9 +222,11 @@ AUTH_PASSWORD_VALIDATORS = [
 ACCOUNT_ADAPTER = "controlplane.accounts.sign_in.Adapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_FORMS = {"change_password": "controlplane.accounts.forms.PasswordForm"}
+ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "20/5m/ip,5/5m/key"}
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
 ACCOUNT_USER_MODEL_EMAIL_FIELD = None
+SOCIALACCOUNT_ADAPTER = "controlplane.accounts.oidc.Adapter"
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "home"
 ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
@@ -260,9 +269,8 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_PARSER_CLASSES": ["controlplane.parsing.JsonParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_PAGINATION_CLASS": "controlplane.paging.NewestFirst",
-    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_SCHEMA_CLASS": "controlplane.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "drf_standardized_errors.handler.exception_handler",
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
@@ -272,8 +280,17 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "A control plane for Kafka consumers.",
     "VERSION": "1",
     "COMPONENT_SPLIT_REQUEST": True,
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "POSTPROCESSING_HOOKS": [
+        "drf_spectacular.hooks.postprocess_schema_enums",
+        "controlplane.openapi.describe_errors",
+    ],
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
     "ENUM_NAME_OVERRIDES": {
+        "Environment": "controlplane.clusters.models.Cluster.Environment",
+        "TeamRole": "controlplane.accounts.models.Role",
+        "MappedRole": "controlplane.accounts.api.MAPPED_ROLES",
         "ActionState": "dlq.models.Action.State",
         "ActionVerb": "dlq.models.Action.Verb",
         "BulkVerb": "dlq.actions.api.BULK_VERBS",
@@ -316,6 +333,11 @@ CELERY_BEAT_SCHEDULE = {
         "task": "controlplane.audit.tasks.stream",
         "schedule": 5,
         "options": {"expires": 5},
+    },
+    "receipts": {
+        "task": "controlplane.idempotency.tasks.forget",
+        "schedule": 600,
+        "options": {"expires": 600},
     },
     "newcomers": {"task": "dlq.tasks.ask_newcomers", "schedule": 10, "options": {"expires": 10}},
     "purge": {"task": "dlq.tasks.purge", "schedule": 60, "options": {"expires": 60}},

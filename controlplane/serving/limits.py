@@ -8,15 +8,15 @@ import hashlib
 from ipaddress import ip_network
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
 from controlplane import requests
+from controlplane.errors import api_error, is_api
 from controlplane.pages import Handler
 from controlplane.serving.rates import counter
 from towpath.wire.report import PATH as REPORTS
 
-_FOR_PROGRAMS = ("/api/", "/metrics")
 _WHOSE = {
     "person": "A person",
     "token": "A token",
@@ -27,9 +27,8 @@ _WHOSE = {
 
 def enforce(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
-        is_program = request.path.startswith(_FOR_PROGRAMS)
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-        has_token = is_program and scheme.lower() == "bearer"
+        has_token = is_api(request) and scheme.lower() == "bearer"
         if has_token:
             # By its digest, which spares a query. Whether it is a real one shows below.
             digest = hashlib.sha256(secret.strip().encode()).hexdigest()[:32]
@@ -80,9 +79,8 @@ def _check_size(request: HttpRequest) -> HttpResponse | None:
 
 
 def _refuse(request: HttpRequest, status: int, code: str, title: str, detail: str) -> HttpResponse:
-    if request.path.startswith(_FOR_PROGRAMS):
-        error = {"code": code, "detail": detail, "attr": None}
-        return JsonResponse({"type": "client_error", "errors": [error]}, status=status)
+    if is_api(request):
+        return api_error(status, code, detail)
     # Without the request, the page's frame makes no query.
     page = render_to_string("over_limit.html", {"title": title, "detail": detail})
     return HttpResponse(page, status=status)

@@ -65,7 +65,8 @@ def catch_strays() -> None:
 
 def request_id() -> str:
     """In a task, it is that of the request that led to it."""
-    return requests.current().id or (current_task and current_task.request.get("request_id")) or ""
+    headers = (current_task.request.headers if current_task else None) or {}
+    return requests.current().id or str(headers.get("request_id", ""))
 
 
 def describe(error: BaseException) -> str:

@@ -63,6 +63,13 @@ def valkey(tmp_path_factory):
         yield server
 
 
+@pytest.fixture
+def own_valkey(tmp_path_factory):
+    """A Valkey server that the test may stop or kill."""
+    with running(Valkey, tmp_path_factory) as server:
+        yield server
+
+
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings(postgres):
     """Put pytest-django's test database on the private server."""

@@ -1,0 +1,37 @@
+"""Stores the database of a fresh demo, and some facts about it: `make release-data`."""
+
+import json
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from controlplane.demo.company import Company
+from tests.deployment.shell import KEY, ROOT, follow
+from tests.stack.conftest import Run, home_with_tools
+from tests.support import until
+
+
+def record(scratch, folder):
+    home = home_with_tools(scratch / "home")
+    demo = Run(["demo"], home, scratch / "output", {"TOWPATH_SECRET_KEY": KEY})
+    try:
+        admin = Company(**demo.ready().demo_json).client("admin")
+        until(lambda: admin.get("replays/")["results"], 180)
+        letters = admin.get("dead-letters/", consumer="settlement")["results"][:5]
+        facts = {
+            "consumers": sorted(consumer["name"] for consumer in admin.each("consumers/")),
+            "values": {
+                letter["id"]: admin.get(f"dead-letters/{letter['id']}/")["content"]["value"]
+                for letter in letters
+            },
+        }
+        folder.mkdir(parents=True, exist_ok=True)
+        follow("backups.md", "Back up", json.loads((home / "environment.json").read_text()), folder)
+        (folder / "facts.json").write_text(json.dumps(facts, indent=2) + "\n")
+    finally:
+        demo.stop()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        record(Path(scratch), ROOT / "tests/deployment/releases" / version("towpath-server"))
