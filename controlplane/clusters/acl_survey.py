@@ -26,9 +26,8 @@ class AclSurvey(Duty):
         is_due = wanted != self._asked or time.monotonic() >= self._again_at
         if cluster.reachability != "reachable" or not is_due:
             return
-        findings = [
-            f for f in probe.run(probe.Order(cluster.connection, wanted)) if f.step == "ACLs"
-        ]
+        order = probe.Order(cluster.connection, wanted)
+        findings = [finding for finding in probe.run(order) if finding.step == "ACLs"]
         self._asked, self._again_at = wanted, time.monotonic() + _AGAIN_SECONDS
         if not findings or findings[0].cause == "unfinished":
             return

@@ -79,6 +79,7 @@ class Clusters(Resource[Cluster]):
     queryset = Cluster.objects.all()
     serializer_class = ClusterSerializer
     lookup_field = "name"
+    filterset_fields = ["environment"]
 
     @extend_schema(request=NewCluster)
     def create(self, request: Request) -> Response:

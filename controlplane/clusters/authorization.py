@@ -56,7 +56,8 @@ def _is_denied(acl: Acl, answer: Future[Any]) -> bool:
         if error.args[0].code() in _ABSENT:
             return False
         if lacking(error.args[0], acl):
-            return True
+            # Any other operation would have let it be described.
+            return acl.operation != "DescribeConfigs"
         raise
     allowed = {operation.name.replace("_", "") for operation in operations or ()}
     # Having answered, it allows Describe. So an empty list means that it does not tell.

@@ -65,9 +65,11 @@ class ClusterForm(forms.Form):
         for name in stored or ():
             self.fields[name].widget.attrs["placeholder"] = "Stored. Leave empty to keep it."
 
-    def sections(self) -> Iterator[tuple[str, list[forms.BoundField]]]:
+    def sections(self) -> Iterator[tuple[str, list[forms.BoundField], bool]]:
+        """Each with whether it is open. One that holds nothing starts folded."""
         for title, names in _SECTIONS.items():
-            yield title, [self[name] for name in names if name in self.fields]
+            fields = [self[name] for name in names if name in self.fields]
+            yield title, fields, any(field.value() or field.errors for field in fields)
 
     def clean(self) -> dict[str, Any]:
         """The page hides the fields that the chosen protocol and mechanism do not use."""

@@ -38,10 +38,9 @@ def _to_watch(definition: Definition) -> Wanted:
     name, dead_letters = definition.name, definition.dead_letter_topic
     yield Acl("Describe", "group", definition.group_id), f"measure the lag of {name}"
     for topic in (*definition.topics, *definition.own_topics):
-        yield Acl("Describe", "topic", topic), f"watch that topic of {name}"
         yield Acl("DescribeConfigs", "topic", topic), "know that topic's retention"
     for topic in definition.subscribed_topics:
-        yield Acl("Read", "topic", topic), f"fetch originals or waiting records of {name}"
+        yield Acl("Read", "topic", topic), f"watch that topic of {name}, or fetch its records"
     if dead_letters:
         yield Acl("Read", "topic", dead_letters), f"read the dead letters of {name}"
 

@@ -102,7 +102,7 @@ def _connect(admin: AdminClient, faults: Faults, connection: Connection) -> Clus
             admin.poll(0)
         if is_alone and (fault := faults.likeliest()) and fault.cause != "silent":
             break
-        wait *= 2
+        wait = min(2 * wait, 1)
     return None
 
 

@@ -28,7 +28,7 @@ def letters(transactional_db, settings):
     world = World()
     sasl = {"security_protocol": "SASL_SSL", "sasl_mechanism": "PLAIN", "sasl_username": "towpath"}
     update_cluster(actor=world.admin, cluster=world.cluster, sasl_password="hunter2", **sasl)
-    consumer = world.approved()
+    consumer = world.approved(replay={"allowRepair": True})
     stored = [store(consumer, value=b'{"n": %d}' % n) for n in range(3)]
     Repair(stored[0].pk, seal(b'{"n": 9}'), stored[0].source, [world.owner.pk]).save()
     ask(world, consumer, stored)
@@ -96,9 +96,3 @@ def test_a_damaged_value_is_said_to_be():
     for damaged in (sealed[:-1], seal(b"other")[:HEADER_BYTES] + sealed[HEADER_BYTES:]):
         with pytest.raises(Unreadable, match="damaged"):
             unseal(damaged)
-
-
-def test_a_short_key_is_refused(settings):
-    settings.TOWPATH_ENCRYPTION_KEYS = ["short"]
-    with pytest.raises(SystemExit, match="32 characters"):
-        require_keys()

@@ -160,8 +160,8 @@ def documented_acls(heading, **names):
     acls, row = set(), r"(?m)^\| ([A-Z][\w, ]+) \| (.+?) \| (.+?) \|"
     for operations, kind, cell in re.findall(row, section):
         for pattern in re.findall("`(.+?)`", cell):
-            placeholder, rest = re.match("([A-Z_]*(?![a-z]))(.*)", pattern).groups()
-            for name in names[placeholder] if placeholder.strip("_") else [placeholder]:
+            placeholder, rest = re.match("([A-Z]*)(.*)", pattern).groups()
+            for name in names[placeholder] if placeholder else [""]:
                 acls.update((operation, kind, name + rest) for operation in operations.split(", "))
     return acls
 

@@ -4,11 +4,14 @@ import json
 import time
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
+from consumers import control
 from consumers.reprocessing.group_writes import Order, write
 from controlplane.clusters.acl_survey import AclSurvey
+from controlplane.clusters.services import update_cluster
 from controlplane.clusters.survey import Survey
 from controlplane.demo.company import set_up_company
 from controlplane.stack.ports import free_port
@@ -16,12 +19,16 @@ from controlplane.stack.processes import PYTHON, Launcher
 from controlplane.stack.product import Product
 from tests import browser
 from tests.support import unique, until
-from tests.support.secured import PASSWORD, documented_acls
+from tests.support.secured import PASSWORD, documented_acls, token_endpoint
 from towpath.definition import Definition
+from towpath.errors import SetupError
 from towpath.kafka.connection import Connection
 from towpath.names import CONTROL_TOPIC
+from towpath.runtime.control import ControlFollower
+from towpath.runtime.topic_watch import TopicWatch
 
 READ_ONLY, WRITES = "Control plane, read-only", "Control plane, with writes"
+RUN, SERVICES = [*PYTHON, "towpath", "run", "service:consumer"], Path(browser.__file__).parent
 
 
 def least(definition, *headings):
@@ -78,12 +85,11 @@ def test_the_watcher_a_replay_and_the_runtime_work(secured, postgres, valkey, la
         "KAFKA_SASL_PASSWORD": "",
         "KAFKA_SASL_PASSWORD_FILE": str(tmp_path / "password"),
         "TOWPATH_URL": company.url,
-        "TOWPATH_TOKEN": owner.post("tokens/", name="run", consumer=name)["token"],
+        "TOWPATH_TOKEN": owner.post(f"consumers/{name}/tokens/", name="run")["token"],
         "SERVICE_CONSUMER": name,
         "SERVICE_FOLDER": str(tmp_path),
     }
-    command = [*PYTHON, "towpath", "run", "service:consumer"]
-    launcher.start("Service", command, env=variables, cwd=Path(browser.__file__).parent)
+    launcher.start("Service", RUN, env=variables, cwd=SERVICES)
     secured.produce(topic, [{"key": "k", "value": json.dumps({"order": "large", "amount": 500})}])
     [letter] = until(lambda: list(owner.each("dead-letters/", consumer=name)), timeout=60)
     until(lambda: owner.get(f"consumers/{name}/")["lag"] == 0, timeout=60)
@@ -113,7 +119,7 @@ def test_a_missing_acl_is_named_by_the_test_and_on_the_consumers_page(world, sec
     api.patch("/api/v1/clusters/main/", secured.scram("towpath"))
     withheld = {
         ("Read", "topic", definition.dead_letter_topic),
-        ("DescribeConfigs", "topic", source),
+        ("DescribeConfigs", "topic", definition.replay_topic),
         ("Read", "topic", source),
         ("Write", "topic", definition.replay_topic),
         ("Read", "group", definition.group_id),
@@ -124,8 +130,7 @@ def test_a_missing_acl_is_named_by_the_test_and_on_the_consumers_page(world, sec
 
     findings = api.post("/api/v1/clusters/main/test/").json()["findings"]
     named = {found["message"].partition(" is missing")[0] for found in findings if found["cause"]}
-    expected = {*withheld, ("Describe", "topic", source)}
-    assert named == {"The ACL {} on the {} {}".format(*acl) for acl in expected}
+    assert named == {"The ACL {} on the {} {}".format(*acl) for acl in withheld}
 
     world.cluster.refresh_from_db()
     Survey(world.cluster).step()
@@ -150,3 +155,53 @@ def test_a_reset_and_a_backfills_end_name_their_acls_and_work_with_them(secured)
     ]
     secured.allow_only("towpath", least(definition, READ_ONLY, WRITES))
     assert answers() == ["done", "done"]
+
+
+def test_publishing_and_following_the_control_topic_name_their_acls(world, secured):
+    consumer = world.approved(**definition_on(secured, "main").as_data())
+    update_cluster(actor=world.admin, cluster=world.cluster, **secured.scram("towpath"))
+    ours = least(consumer.definition, READ_ONLY, WRITES)
+    for operation, topic in (
+        ("Create", consumer.definition.dead_letter_topic),
+        ("Write", CONTROL_TOPIC),
+    ):
+        secured.allow_only("towpath", ours - {(operation, "topic", topic)})
+        consumer.refresh_from_db()
+        control.publish(consumer)
+        consumer.refresh_from_db()
+        assert f"The ACL {operation} on the topic {topic} is missing" in consumer.publish_error
+
+    secured.allow_only("towpath", [("Describe", "topic", CONTROL_TOPIC)])
+    settings = Connection(**secured.scram("towpath")).settings()
+    follower = ControlFollower(consumer.name, settings, TopicWatch(settings), Mock())
+    with closing(follower), pytest.raises(SetupError, match=f"Read on the topic {CONTROL_TOPIC}"):
+        follower.catch_up()
+
+
+def test_a_runtime_signs_in_by_oidc_and_names_the_acl_of_its_group(secured, launcher, tmp_path):
+    definition = definition_on(secured, "main")
+    for topic in definition.own_topics:
+        secured.create_topic(topic)
+    (tmp_path / "definition.yaml").write_text(json.dumps({"kafkaConsumer": definition.as_data()}))
+    acls = least(definition, "Runtime")
+    secured.allow_only("by-oidc", acls - {("Read", "group", definition.group_id)})
+    order = json.dumps({"order": "large", "amount": 500})
+    secured.produce(definition.topics[0], [{"key": "k", "value": order}])
+    with token_endpoint(secured) as endpoint:
+        variables = {
+            "KAFKA_BOOTSTRAP_SERVERS": secured.listeners["SASL"],
+            "KAFKA_SECURITY_PROTOCOL": "SASL_SSL",
+            "KAFKA_SSL_CA_FILE": str(secured.folder / "ca.pem"),
+            "KAFKA_SASL_MECHANISM": "OAUTHBEARER",
+            "KAFKA_OAUTH_TOKEN_URL": endpoint.url,
+            "KAFKA_OAUTH_CLIENT_ID": "by-oidc",
+            "KAFKA_OAUTH_CLIENT_SECRET": PASSWORD,
+            "SERVICE_CONSUMER": definition.name,
+            "SERVICE_FOLDER": str(tmp_path),
+        }
+        command = [*RUN, "--definition", str(tmp_path / "definition.yaml")]
+        launcher.start("Service", command, env=variables, cwd=SERVICES)
+        denial = f"The ACL Read on the group {definition.group_id} is missing"
+        until(lambda: denial in (tmp_path / "service.log").read_text(), timeout=60)
+        secured.allow_only("by-oidc", acls)
+        until(lambda: secured.read(definition.dead_letter_topic), timeout=60)
