@@ -9,7 +9,6 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from controlplane.accounts.authentication import actor_of
 from controlplane.api import Endpoint, Input, Resource
 from controlplane.audit import access, checking, exporting, registers, roles
 from controlplane.audit.models import AuditEvent, Check
@@ -115,16 +114,14 @@ class HeldRoles(Endpoint[AuditEvent]):
 
     @extend_schema(parameters=[RolesQuery])
     def list(self, request: Request) -> Response:
-        held = roles.held(actor_of(request), **cleaned(roles.RolesForm(request.query_params)))
+        held = roles.held(self.actor, **cleaned(roles.RolesForm(request.query_params)))
         return Response(HeldRoleSerializer(held, many=True).data)
 
     @extend_schema(parameters=[RolesQuery, FormatQuery], responses=_FILE)
     @action(detail=False)
     def export(self, request: Request) -> StreamingHttpResponse:
         format = FormatQuery.read(request)
-        return exporting.of_roles(
-            actor=actor_of(request), query=request.query_params, format=format
-        )
+        return exporting.of_roles(actor=self.actor, query=request.query_params, format=format)
 
 
 class NewCheck(Input):

@@ -77,7 +77,8 @@ def run_job(lease: Lease) -> bool:
 def _record(check: Check, details: chain.Details) -> None:
     """A head row that was set back would have the event collide with one that exists."""
     if not AuditEvent.objects.filter(pk__gt=Head.objects.values("position")[:1]).exists():
-        chain.append(None, "audit.checked", check, reason=check.verdict, details=details)
+        reason = f"{check.verdict} {check.reach}".strip()
+        chain.append(None, "audit.checked", check, reason=reason, details=details)
 
 
 def _begin() -> Check:

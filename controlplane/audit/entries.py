@@ -62,6 +62,7 @@ def interventions(askings: Sequence[AuditEvent]) -> Iterator[Entry]:
             "decided_by": decision and decision.actor,
             "decided_at": decision and decision.at,
             "comment": decision.reason if decision else "",
+            "decision_ticket": decision.ticket if decision else "",
             "exception": decision.exception if decision else "",
             "agreed_by": [
                 f"{event.actor} for {event.details['for']}"

@@ -9,7 +9,7 @@ from controlplane import requests
 from controlplane.accounts.models import Token, User
 from controlplane.audit import actions, chain, refusals
 from controlplane.audit.models import LONGEST_TICKET
-from controlplane.errors import api_error
+from controlplane.errors import api_error, is_api
 
 TICKET_HEADER = "Towpath-Ticket"
 
@@ -18,15 +18,14 @@ _LONGEST_TEXT = 300
 
 class Audit(MiddlewareMixin):
     def process_view(self, request: HttpRequest, *view: Any) -> HttpResponse | None:
-        is_api = request.path.startswith("/api/")
         # WSGI gives a header's bytes as Latin-1.
         header = request.headers.get(TICKET_HEADER, "").encode("latin-1").decode(errors="replace")
-        ticket = " ".join((header if is_api else request.POST.get("ticket", "")).split())
+        ticket = " ".join((header if is_api(request) else request.POST.get("ticket", "")).split())
         if len(ticket) <= LONGEST_TICKET and ticket.isprintable():
             requests.current().ticket = ticket
             return None
         detail = f"A ticket reference is up to {LONGEST_TICKET} printable characters."
-        if not is_api:
+        if not is_api(request):
             return HttpResponse(f"{detail} Go back and change it.", "text/plain", status=400)
         return api_error(400, "invalid", detail, TICKET_HEADER)
 

@@ -70,6 +70,7 @@ class ReplayEntrySerializer(EntrySerializer):
     decided_by = _text(null=True)
     decided_at = _moment()
     comment = _text()
+    decision_ticket = _text()
     agreed_by = serializers.ListField(child=_text(), help_text="For other teams that it reaches.")
     exception = _text("`break-glass` or `self-approval`.")
 

@@ -50,8 +50,8 @@ class Client:
             page = _read(self._session.get(page["next"], timeout=_TIMEOUT))
             yield from page["results"]
 
-    def post(self, path: str, /, **body: object) -> Any:
-        return _read(self._send("POST", path, json=body))
+    def post(self, path: str, /, ticket: object = None, **body: object) -> Any:
+        return _read(self._send("POST", path, json=body, headers={"Towpath-Ticket": ticket}))
 
     def patch(self, path: str, /, **body: object) -> Any:
         return _read(self._send("PATCH", path, json=body))

@@ -16,9 +16,11 @@ def break_glass(company: Company) -> None:
         f"consumers/{_CONSUMER}/revisions/",
         definition=first["definition"] | {"maxPollRecords": 1},
         reason="Smaller batches, to spare the warehouse system.",
+        ticket="CHG-1187",
     )
     company.client("reviewer").post(f"approvals/{second['approval']['id']}/approve/")
     company.client("on-call").post(
         f"revisions/{first['id']}/return-now/",
         reason="It has fallen behind ever since revision 2, and no approver answers.",
+        ticket="INC-2041",
     )

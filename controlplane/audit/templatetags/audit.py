@@ -34,5 +34,11 @@ def particulars(details: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield from particulars(value)
         elif name == "digest":
             yield name, value[:12]
-        else:
-            yield name, Truncator(setting(value)).chars(_LONGEST_VALUE)
+        elif isinstance(value, dict):
+            yield name, f"{_short(value['before'])} \N{RIGHTWARDS ARROW} {_short(value['after'])}"
+        elif value != "":
+            yield name, _short(value)
+
+
+def _short(value: Any) -> str:
+    return Truncator(setting(value)).chars(_LONGEST_VALUE) or "none"

@@ -12,7 +12,7 @@ REFUSED = AuditEvent.objects.filter(action="request.refused").order_by("position
 def test_on_the_record_a_refusal_outlives_its_request(world):
     approval = world.register().latest.approval
     browser = world.browser(world.owner)
-    world.api(world.owner).post("/api/v1/teams/?secret=hunter2", {"name": "new"})
+    world.api(world.owner).post("/api/v1/teams/", {"name": "new"})
     browser.post("/people/add-team/", {"name": "new"})
     browser.post(f"/approvals/{approval.pk}/approve/", {"digest": approval.digest})
     browser.get("/history/roles/")
