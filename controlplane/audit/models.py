@@ -49,6 +49,11 @@ class AuditEvent(models.Model):
             ),
             models.Index(fields=["position"], condition=~Q(exception=""), name="exceptions"),
             models.Index(
+                fields=["exception", "-position"],
+                condition=~Q(exception=""),
+                name="exceptions_by_kind",
+            ),
+            models.Index(
                 fields=["position"],
                 condition=Q(action__in=actions.INTERVENTIONS),
                 name="interventions",
