@@ -5,6 +5,7 @@ sentence for the person who asked.
 """
 
 from django.core.exceptions import NON_FIELD_ERRORS, PermissionDenied, ValidationError
+from django.http import HttpRequest, JsonResponse
 from drf_standardized_errors.handler import ExceptionHandler
 from rest_framework import exceptions
 
@@ -31,3 +32,14 @@ class ApiErrorHandler(ExceptionHandler):
                     errors["non_field_errors"] = general
                 return exceptions.ValidationError(errors)
         return super().convert_known_exceptions(exc)
+
+
+def is_api(request: HttpRequest) -> bool:
+    return request.path.startswith(("/api/", "/metrics"))
+
+
+def api_error(status: int, code: str, detail: str, attr: str | None = None) -> JsonResponse:
+    """The API's error format, for what is refused before a view is reached."""
+    kind = "server_error" if status >= 500 else "validation_error" if attr else "client_error"
+    error = {"code": code, "detail": detail, "attr": attr}
+    return JsonResponse({"type": kind, "errors": [error]}, status=status)

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest
-from rest_framework.exceptions import NotFound
+from rest_framework.exceptions import NotFound, ValidationError
 from rest_framework.pagination import Cursor, CursorPagination
 from rest_framework.request import Request
 
@@ -18,6 +18,11 @@ class NewestFirst(CursorPagination):
     page_size = 50
     page_size_query_param = "limit"
     max_page_size = 500
+
+    def get_page_size(self, request: Request) -> int | None:
+        if not re.fullmatch(r"[1-9][0-9]{0,8}", request.query_params.get("limit", "1")):
+            raise ValidationError({"limit": f"Give a number from 1 to {self.max_page_size}."})
+        return super().get_page_size(request)
 
     def decode_cursor(self, request: Request) -> Cursor | None:
         cursor = super().decode_cursor(request)
@@ -37,7 +42,7 @@ def page_of(rows: QuerySet[Row], request: HttpRequest) -> Page[Row]:
     pager = NewestFirst()
     try:
         found = pager.paginate_queryset(rows, Request(request)) or []
-    except NotFound as error:
+    except (NotFound, ValidationError) as error:
         raise Http404 from error
     return Page(found, pager.get_next_link(), pager.get_previous_link())
 

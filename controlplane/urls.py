@@ -3,10 +3,12 @@
 from importlib import import_module
 
 from django.conf import settings
-from django.urls import include, path
+from django.urls import include, path, re_path
+from django.views.generic import TemplateView
 from drf_spectacular.views import SpectacularJSONAPIView
 from rest_framework.routers import DefaultRouter
 
+from controlplane import fallbacks
 from controlplane.metrics import MetricsView
 
 _apps = [import_module(name) for name in settings.TOWPATH_URL_MODULES]
@@ -22,4 +24,10 @@ urlpatterns = [
     path("api/v1/", include((_router.urls, "api"))),
     path("metrics", MetricsView.as_view()),
     *(path("", include(app)) for app in _apps),
+    path("api-reference/", TemplateView.as_view(template_name="api.html"), name="api-reference"),
+    re_path("^api/", fallbacks.unknown_address),
 ]
+
+handler400 = fallbacks.bad_request
+handler404 = fallbacks.not_found
+handler500 = fallbacks.server_error

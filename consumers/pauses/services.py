@@ -16,6 +16,9 @@ from controlplane.audit import chain
 from controlplane.errors import Conflict
 from controlplane.wording import span
 
+_SAME_DEADLINE = timedelta(seconds=30)
+"""A form counts its deadline from now, so a double click sends two."""
+
 
 def obstacle(consumer: Consumer) -> str | None:
     """Why nobody can pause this consumer."""
@@ -67,6 +70,9 @@ def pause(
     if repeated := alike.filter(deadline=deadline, **terms).first():
         return repeated, False
     if standing := next((p for p in alike.filter(ended_at=None) if not p.end(now)), None):
+        is_same = all(getattr(standing, name) == value for name, value in terms.items())
+        if is_same and abs(standing.deadline - deadline) < _SAME_DEADLINE:
+            return standing, False
         raise Conflict(f"You have already asked for this, as pause {standing.pk}. Extend that one.")
 
     made = draft(consumer=consumer, deadline=deadline, topic=topic, partitions=numbers)

@@ -30,6 +30,7 @@ from controlplane.accounts.api import IssuedSerializer, NewToken, TokenSerialize
 from controlplane.accounts.models import Token
 from controlplane.api import Input, Resource, name_of
 from controlplane.approvals.api import ApprovalSerializer
+from towpath import files
 
 
 class DiagnosisSerializer(serializers.Serializer[Diagnosis]):
@@ -123,6 +124,19 @@ class Application(Reasoned):
     dry_run = serializers.BooleanField(required=False)
 
 
+class ClientFile(Input):
+    text = serializers.CharField(trim_whitespace=False, help_text="It is not stored.")
+    filename = serializers.CharField(default="", max_length=255, help_text="Tells its format.")
+    profiles = serializers.ListField(
+        child=serializers.CharField(max_length=100), default=[], max_length=20
+    )
+
+
+class ImportedSerializer(serializers.Serializer[Any]):
+    definitions = serializers.ListField(child=serializers.DictField())
+    notes = serializers.ListField(child=serializers.CharField())
+
+
 class NewConsumerToken(NewToken):
     name = serializers.CharField(max_length=100, required=False)
 
@@ -162,15 +176,26 @@ class Consumers(Resource[Consumer]):
         reviewed = SimpleNamespace(definition=definition, review=review_unsaved(definition))
         return Response(VerdictSerializer(reviewed).data)
 
+    @extend_schema(request=ClientFile, responses=ImportedSerializer)
+    @action(["POST"], detail=False, url_path="import")
+    def import_file(self, request: Request) -> Response:
+        """The definitions that a client's configuration amounts to. Changes nothing."""
+        try:
+            found = files.read_text(**ClientFile.read(request))
+        except files.DefinitionError as error:
+            raise serializers.ValidationError({"text": str(error)}) from None
+        definitions = [definition.as_data() for definition in found.definitions]
+        return Response({"definitions": definitions, "notes": found.notes})
+
     @extend_schema(request=NewRevision, responses={201: RevisionSerializer})
-    @action(["POST"], detail=True)
+    @action(["POST"], detail=True, creates=True)
     def revisions(self, request: Request, name: str) -> Response:
         consumer, proposal = self.get_object(), NewRevision.read(request)
         revision = services.revise(actor=self.actor, consumer=consumer, **proposal)
         return Response(RevisionSerializer(revision).data, 201)
 
     @extend_schema(request=NewConsumerToken, responses={201: IssuedSerializer})
-    @action(["POST"], detail=True)
+    @action(["POST"], detail=True, creates=True)
     def tokens(self, request: Request, name: str) -> Response:
         consumer, options = self.get_object(), NewConsumerToken.read(request)
         issued = services.issue_token(actor=self.actor, consumer=consumer, **options)
@@ -191,13 +216,13 @@ class Revisions(Resource[Revision]):
     filterset_class = OfConsumerFilter
 
     @extend_schema(request=Reasoned, responses={201: RevisionSerializer})
-    @action(["POST"], detail=True, url_path="propose-again")
+    @action(["POST"], detail=True, url_path="propose-again", creates=True)
     def propose_again(self, request: Request, pk: str) -> Response:
         old, options = self.get_object(), Reasoned.read(request)
         return self.show(services.propose_again(actor=self.actor, revision=old, **options), 201)
 
     @extend_schema(request=Urgent, responses={201: RevisionSerializer})
-    @action(["POST"], detail=True, url_path="return-now")
+    @action(["POST"], detail=True, url_path="return-now", creates=True)
     def return_now(self, request: Request, pk: str) -> Response:
         """Puts an earlier approved revision back in force, by break-glass."""
         old, options = self.get_object(), Urgent.read(request)

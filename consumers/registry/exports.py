@@ -1,9 +1,11 @@
 """What can be taken away as a file."""
 
-from django.contrib.auth.decorators import login_not_required
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpResponse, JsonResponse
 from django.utils.http import content_disposition_header
-from django.views.decorators.http import require_safe
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import api_view, authentication_classes, permission_classes
+from rest_framework.request import Request
 
 from consumers.registry.models import Revision
 from towpath import files
@@ -33,10 +35,12 @@ def definition_as_yaml(revision: Revision) -> HttpResponse:
     return _download(text, "application/yaml", f"{revision.consumer}.yaml")
 
 
-@login_not_required
-@require_safe
-def definition_schema(request: HttpRequest) -> HttpResponse:
-    """Editors fetch it with no token, and it is the same on every installation."""
+@extend_schema(responses=OpenApiTypes.OBJECT)
+@api_view()
+@authentication_classes([])
+@permission_classes([])
+def definition_schema(request: Request) -> HttpResponse:
+    """A definition's JSON Schema. Editors fetch it with no token: it is the same everywhere."""
     return JsonResponse(files.json_schema())
 
 

@@ -198,7 +198,7 @@ class Resets(Plans):
         return Response(ResetPreviewSerializer(plan).data)
 
     @extend_schema(request=PlanReason, responses={200: ResetSerializer, 201: ResetSerializer})
-    @action(["POST"], detail=True)
+    @action(["POST"], detail=True, creates=True)
     def undo(self, request: Request, pk: str) -> Response:
         """Asks for a new reset, to the offsets that this one kept."""
         reset, reason = self.get_object(), PlanReason.read(request)

@@ -1,20 +1,44 @@
 from typing import Any
 
+import django_filters
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from controlplane.accounts import services, tokens
-from controlplane.accounts.models import Membership, Role, Team, Token, User
+from controlplane.accounts import mappings, services, tokens
+from controlplane.accounts.models import (
+    AcrossTeams,
+    GroupMapping,
+    Membership,
+    Role,
+    Scope,
+    Team,
+    Token,
+    User,
+)
 from controlplane.api import Input, Named, Resource, name_of
+from controlplane.clusters.models import Cluster
+
+
+def _environment(**options: Any) -> serializers.ChoiceField:
+    return serializers.ChoiceField(
+        Cluster.Environment.choices,
+        allow_blank=True,
+        help_text="Empty for every environment.",
+        **options,
+    )
 
 
 class UserSerializer(serializers.ModelSerializer[User]):
+    from_provider = serializers.BooleanField(
+        source="identity", help_text="Signs in by OIDC, and has the roles that their groups give."
+    )
+
     class Meta:
         model = User
-        fields = ["username", *User.FLAGS]
+        fields = ["username", *User.FLAGS, "from_provider"]
 
 
 class UserChange(Input):
@@ -33,6 +57,7 @@ class Users(Resource[User]):
     queryset = User.objects.all()
     serializer_class = UserSerializer
     lookup_field = "username"
+    filterset_fields = User.FLAGS
 
     @extend_schema(request=NewUser)
     def create(self, request: Request) -> Response:
@@ -76,25 +101,34 @@ class Teams(Resource[Team]):
 class MembershipSerializer(serializers.ModelSerializer[Membership]):
     team = name_of()
     user = name_of()
+    environment = _environment()
 
     class Meta:
         model = Membership
-        fields = ["id", "team", "user", "role"]
+        fields = ["id", "team", "user", "role", "environment"]
 
 
 class NewMembership(Input):
     team = Named(Team)
     user = Named(User, "username")
     role = serializers.ChoiceField(Role.choices)
+    environment = _environment(required=False)
+
+
+class MembershipFilter(django_filters.FilterSet):  # type: ignore[misc]
+    team = django_filters.CharFilter("team__name")
+    user = django_filters.CharFilter("user__username")
+    role = django_filters.ChoiceFilter(choices=Role.choices)
 
 
 class Memberships(Resource[Membership]):
     queryset = Membership.objects.select_related("team", "user")
     serializer_class = MembershipSerializer
+    filterset_class = MembershipFilter
 
     @extend_schema(request=NewMembership)
     def create(self, request: Request) -> Response:
-        """Adds a person to a team, or changes their role in it."""
+        """Adds a person to a team, or changes their role in one or all of its environments."""
         return self.show(services.grant_role(actor=self.actor, **NewMembership.read(request)), 201)
 
     def destroy(self, request: Request, pk: str) -> Response:
@@ -102,12 +136,61 @@ class Memberships(Resource[Membership]):
         return Response(status=204)
 
 
+MAPPED_ROLES = [*Role.values, *AcrossTeams.values]
+
+
+class MappingSerializer(serializers.ModelSerializer[GroupMapping]):
+    team = name_of(allow_null=True)
+    role = serializers.ChoiceField(MAPPED_ROLES)
+    environment = _environment()
+
+    class Meta:
+        model = GroupMapping
+        fields = ["id", "group", "role", "team", "environment"]
+
+
+class NewMapping(Input):
+    group = serializers.CharField(max_length=255)
+    role = serializers.ChoiceField(MAPPED_ROLES)
+    team = Named(Team, required=False, allow_null=True)
+    environment = _environment(required=False)
+
+
+class GroupMappings(Resource[GroupMapping]):
+    queryset = GroupMapping.objects.select_related("team")
+    serializer_class = MappingSerializer
+
+    @extend_schema(request=NewMapping)
+    def create(self, request: Request) -> Response:
+        """Gives a role to the members of one of the identity provider's groups."""
+        return self.show(mappings.add(actor=self.actor, **NewMapping.read(request)), 201)
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        mappings.remove(actor=self.actor, mapping=self.get_object())
+        return Response(status=204)
+
+
 class TokenSerializer(serializers.ModelSerializer[Token]):
     user = name_of()
+    team = name_of(allow_null=True)
+    environment = _environment()
 
     class Meta:
         model = Token
-        fields = ["id", "name", "user", "consumer", "state", "created_at", "expires_at"]
+        fields = [
+            "id",
+            "name",
+            "user",
+            "consumer",
+            "is_service",
+            "scopes",
+            "team",
+            "environment",
+            "state",
+            "created_at",
+            "expires_at",
+            "last_used_at",
+        ]
 
 
 class IssuedSerializer(serializers.Serializer[Any]):
@@ -121,6 +204,15 @@ class NewToken(Input):
     days = serializers.IntegerField(required=False)
 
 
+class NewPersonalToken(NewToken):
+    scopes = serializers.ListField(
+        child=serializers.ChoiceField(Scope.choices), default=[Scope.READ.value], min_length=1
+    )
+    is_service = serializers.BooleanField(required=False)
+    team = Named(Team, required=False, allow_null=True)
+    environment = _environment(required=False)
+
+
 class Tokens(Resource[Token]):
     queryset = Token.objects.none()
     serializer_class = TokenSerializer
@@ -128,9 +220,9 @@ class Tokens(Resource[Token]):
     def get_queryset(self) -> QuerySet[Token]:
         return tokens.personal_tokens(self.actor)
 
-    @extend_schema(request=NewToken, responses={201: IssuedSerializer})
+    @extend_schema(request=NewPersonalToken, responses={201: IssuedSerializer})
     def create(self, request: Request) -> Response:
-        issued = tokens.issue_personal(actor=self.actor, **NewToken.read(request))
+        issued = tokens.issue_personal(actor=self.actor, **NewPersonalToken.read(request))
         return Response(IssuedSerializer(issued).data, 201)
 
     def destroy(self, request: Request, pk: str) -> Response:

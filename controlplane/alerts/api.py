@@ -102,7 +102,7 @@ class Channels(Resource[Channel]):
         return Response(status=204)
 
     @extend_schema(request=None, responses={202: DeliverySerializer})
-    @action(["POST"], detail=True)
+    @action(["POST"], detail=True, creates=True)
     def test(self, request: Request, pk: str) -> Response:
         delivery = channels.send_test(actor=self.actor, channel=self.get_object())
         return Response(DeliverySerializer(delivery).data, 202)

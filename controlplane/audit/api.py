@@ -109,6 +109,7 @@ class Exceptions(RegisterResource):
 class HeldRoles(Endpoint[AuditEvent]):
     """Who held which role at a given time, as the history tells it."""
 
+    queryset = AuditEvent.objects.none()
     serializer_class = HeldRoleSerializer
     pagination_class = None
 

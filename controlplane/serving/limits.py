@@ -5,6 +5,7 @@ the same address can keep a person from the pages.
 """
 
 import hashlib
+from contextlib import suppress
 from ipaddress import ip_network
 
 from django.conf import settings
@@ -17,6 +18,7 @@ from controlplane.pages import Handler
 from controlplane.serving.rates import counter
 from towpath.wire.report import PATH as REPORTS
 
+_MOST_DISCARDED = 16 * 2**20
 _WHOSE = {
     "person": "A person",
     "token": "A token",
@@ -68,17 +70,25 @@ def _spend(request: HttpRequest, kind: str, who: str) -> HttpResponse | None:
 
 
 def _check_size(request: HttpRequest) -> HttpResponse | None:
-    limit, length = settings.DATA_UPLOAD_MAX_MEMORY_SIZE, str(request.META.get("CONTENT_LENGTH"))
+    limit, length = settings.DATA_UPLOAD_MAX_MEMORY_SIZE, _length(request)
     if "Transfer-Encoding" in request.headers:  # Django would take such a body for an empty one.
         detail = "Send the body with a Content-Length, not in chunks."
         return _refuse(request, 411, "length_required", "The request has no length", detail)
-    if length.isdecimal() and int(length) > limit:
-        detail = f"A request may have up to {limit:,} bytes, and this one has {int(length):,}."
+    if length > limit:
+        detail = f"A request may have up to {limit:,} bytes, and this one has {length:,}."
         return _refuse(request, 413, "too_large", "That is too large", detail)
     return None
 
 
+def _length(request: HttpRequest) -> int:
+    return int(request.META.get("CONTENT_LENGTH") or 0)  # gunicorn has refused any other text.
+
+
 def _refuse(request: HttpRequest, status: int, code: str, title: str, detail: str) -> HttpResponse:
+    # A client that is cut off while it sends may show a broken connection in place of our answer.
+    with suppress(UnreadablePostError):
+        while _length(request) <= _MOST_DISCARDED and request.read(2**16):
+            pass
     if is_api(request):
         return api_error(status, code, detail)
     # Without the request, the page's frame makes no query.

@@ -1,14 +1,14 @@
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers, viewsets
+from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from consumers.models import Consumer
 from controlplane.accounts.authentication import actor_of
-from controlplane.api import Input, Named
+from controlplane.api import Endpoint, Input, Named
 from dlq.actions.api import ActionSerializer
 from dlq.purging import by_key
 
@@ -41,7 +41,7 @@ class HoldingsSerializer(serializers.Serializer[by_key.Holdings]):
     obstacle = serializers.CharField(allow_null=True)
 
 
-class Purges(viewsets.ViewSet):
+class Purges(Endpoint[Any]):
     """Purges the payloads of one key. It cannot be undone."""
 
     @extend_schema(request=NewPurge, responses={201: ActionSerializer})

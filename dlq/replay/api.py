@@ -14,7 +14,7 @@ from controlplane.approvals.api import ApprovalSerializer, FullApprovalSerialize
 from dlq.api import DeadLetterSerializer
 from dlq.filters import DEAD_LETTERS, REPLAYS, ReplayFilter, ReplayItemFilter, chosen
 from dlq.models import DeadLetter, Replay, ReplayItem
-from dlq.replay import drafts, plans, running
+from dlq.replay import drafts, plans, repeats, running
 from dlq.replay.outcomes import tallies
 from dlq.replay.preview import Preview
 from dlq.replay.repairs import services as repairs
@@ -152,13 +152,17 @@ class Replays(Resource[Replay]):
     def get_serializer_class(self) -> type[ReplaySerializer]:
         return ReplaySerializer if self.action == "list" else ReplayDetailSerializer
 
-    @extend_schema(request=NewReplay)
+    @extend_schema(
+        request=NewReplay, responses={200: ReplayDetailSerializer, 201: ReplayDetailSerializer}
+    )
     def create(self, request: Request) -> Response:
+        """Freezes a plan and asks for its approval. A request that is repeated gets 200."""
         asked = NewReplay.read(request)
         if "dead_letters" in asked:
             asked.setdefault("expected", len(set(asked["dead_letters"])))
-        letters = self._take_choice(asked)
-        return self.show(plans.ask(actor=self.actor, letters=letters, **asked), 201)
+        asked["letters"] = self._take_choice(asked)
+        replay, is_new = repeats.ask_once(actor=self.actor, request=request.data, **asked)
+        return self.show(replay, 201 if is_new else 200)
 
     @extend_schema(request=ReplayDraft, responses=FullPreviewSerializer)
     @action(["POST"], detail=False)

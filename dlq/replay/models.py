@@ -34,6 +34,8 @@ class Replay(models.Model):
     """It also holds who asked, when and why, and the plan's digest."""
     key = models.UUIDField(default=uuid.uuid4)
     """Names the replay in Kafka. An id could be given out again after a restore."""
+    request_digest = models.CharField(max_length=64, blank=True, db_index=True)
+    """Tells a repeat of the request that made it: see `repeats`."""
     target = models.CharField(max_length=255)
     to_origin = models.BooleanField(default=False)
     """The target is the original topic, and each record goes to its original partition."""

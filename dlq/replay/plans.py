@@ -39,6 +39,7 @@ def ask(
     target: str = "",
     expected: int | None = None,
     up_to: int | None = None,
+    request_digest: str = "",
 ) -> Replay:
     """Plans those of `letters` that can be replayed. `expected` and `up_to` hold it to what a
     preview showed. A `rate` of None is no limit."""
@@ -50,6 +51,7 @@ def ask(
     facts = draft.facts
     replay = Replay(
         consumer=consumer,
+        request_digest=request_digest,
         target=draft.target.topic,
         to_origin=draft.target.to_origin,
         total=facts.total,

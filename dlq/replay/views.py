@@ -20,7 +20,7 @@ from dlq.actions.forms import ShownForm
 from dlq.filters import DEAD_LETTERS, REPLAYS, ReplayFilter, ReplayItemFilter, chosen
 from dlq.lists import with_glances
 from dlq.models import DeadLetter, Replay
-from dlq.replay import plans, running, targets
+from dlq.replay import plans, repeats, running, targets
 from dlq.replay.drafts import Draft, Letters
 from dlq.replay.forms import ReasonForm, ReplayForm
 from dlq.replay.outcomes import tallies
@@ -47,6 +47,8 @@ def ask(request: HttpRequest) -> HttpResponse:
         letters = chosen(actor, query)
         owners = _owners(letters)
         if len(owners) != 1:
+            if request.POST and (repeated := repeats.earlier(actor, _as_sent(request))):
+                return redirect(repeated)
             return render(request, "dlq/replay/choose.html", {"owners": owners})
         return _ask_for(request, Consumer.objects.get(name=owners[0][0]), letters, target)
     except ValidationError as error:
@@ -121,9 +123,8 @@ def _ask_for(
     if form.is_valid() and "preview" not in request.POST:
         with refusals_on(form):
             terms = form.cleaned_data | cleaned(ShownForm(request.POST))
-            return redirect(
-                plans.ask(actor=actor, consumer=consumer, letters=letters, target=target, **terms)
-            )
+            terms |= {"consumer": consumer, "letters": letters, "target": target}
+            return redirect(repeats.ask_once(actor=actor, request=_as_sent(request), **terms)[0])
     draft = plans.draft_for(consumer, letters, target)
     given = getattr(form, "cleaned_data", {})
     rate, canary = given.get("rate", plans.DEFAULT_RATE), given.get("canary", plans.DEFAULT_CANARY)
@@ -134,6 +135,11 @@ def _ask_for(
         "is_named": bool(target),
     }
     return render(request, "dlq/replay/ask.html", context | _shown(actor, draft))
+
+
+def _as_sent(request: HttpRequest) -> object:
+    typed = {name: request.POST.get(name) for name in ReplayForm.base_fields}
+    return [dict(request.GET.lists()), typed, request.POST.get("up_to")]
 
 
 def _shown(actor: User, draft: Draft) -> dict[str, Any]:

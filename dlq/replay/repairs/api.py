@@ -1,12 +1,12 @@
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers, viewsets
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from controlplane.accounts.authentication import actor_of
-from controlplane.api import Input
+from controlplane.api import Endpoint, Input
 from dlq.models import DeadLetter
 from dlq.replay.repairs import services
 
@@ -34,7 +34,7 @@ class Edited(Input):
     )
 
 
-class Repairs(viewsets.GenericViewSet[DeadLetter]):
+class Repairs(Endpoint[DeadLetter]):
     """The repair of the dead letter with this id."""
 
     queryset = DeadLetter.objects.all()
