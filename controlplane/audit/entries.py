@@ -45,7 +45,8 @@ def events(found: Sequence[AuditEvent]) -> Iterator[Entry]:
 
 
 def interventions(askings: Sequence[AuditEvent]) -> Iterator[Entry]:
-    stories, facts = _stories(askings), {}
+    stories = _stories(askings)
+    facts: dict[tuple[str, str], Facts] = {}
     for kind, ids in _ids_by_kind(askings).items():
         found = import_string(settings.TOWPATH_REGISTER_FACTS[kind])([int(id) for id in ids])
         facts |= {(kind, str(id)): each for id, each in found.items()}

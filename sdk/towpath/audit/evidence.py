@@ -1,6 +1,7 @@
 """An export that can be checked with no server. It is JSON Lines: a `Scope`, an unbroken stretch of
 the chain, and a line that marks the end. An event outside the scope appears only as its link."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 import msgspec
 
 from towpath.audit.heads import PublishedHead, Unreadable
-from towpath.audit.links import FIELDS, VERSION, Broken, Link, Walk, link_of
+from towpath.audit.links import FIELDS, STAMP, VERSION, Broken, Link, Walk, link_of
 
 FORMAT = "towpath-audit-evidence"
 
@@ -171,4 +172,6 @@ def _link(number: int, row: dict[str, Any]) -> Link:
         raise Broken(f"Line {number:,} was altered: it does not have an event's fields.")
     if list(map(type, link)) != [int, str, str, str]:
         raise Broken(f"Line {number:,} was altered: a field has the wrong type.")
+    if not re.fullmatch(STAMP, link.at):
+        raise Broken(f"Line {number:,} was altered: a tool respelled its time. Use the original.")
     return link

@@ -5,12 +5,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from towpath.audit.links import VERSION, Broken
+from towpath.audit.links import STAMP, VERSION, Broken
 
 _MARK = f"towpath-audit-head v{VERSION}"
-_LINE = re.compile(
-    _MARK + r"\s+([1-9][0-9]{0,17})\s+([0-9a-f]{64})\s+([0-9]{4}-[0-9-]{5}T[0-9:]{8}\.[0-9]{6}Z)"
-)
+_LINE = re.compile(_MARK + r"\s+([1-9][0-9]{0,17})\s+([0-9a-f]{64})\s+" + f"({STAMP})")
 
 
 class Unreadable(Exception):

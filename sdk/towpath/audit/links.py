@@ -13,6 +13,7 @@ FIELDS = (
     *("position", "at", "actor", "token", "action", "subject_kind", "subject_id", "subject"),
     *("consumer", "team", "reason", "ticket", "details", "exception", "address", "request_id"),
 )
+STAMP = r"[0-9]{4}-[0-9-]{5}T[0-9:]{8}\.[0-9]{6}Z"
 
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 

@@ -82,6 +82,7 @@ def disguise(rows):
     [
         (lambda rows: rows[2].update(reason="forged"), "Event 7 was altered"),
         (lambda rows: rows[2].update(approved=True), "Line 3 was altered"),
+        (lambda rows: rows[2].update(at="2026-02-04T00:00:00Z"), "respelled its time"),
         (lambda rows: rows.pop(2), "Event 7 is missing"),
         (lambda rows: rows.pop(), "cut off after event 14"),
         (lambda rows: rows.pop(-2), "cut off after event 13"),
