@@ -25,7 +25,7 @@ from controlplane.errors import Conflict
 from towpath.changes import changes_between
 from towpath.definition import Definition
 
-_API_PATHS = ("apply", "review")
+_API_PATHS = ("apply", "import", "review")
 
 
 @dataclass(frozen=True)
@@ -112,10 +112,10 @@ def propose_next(
 
 
 def propose_return(actor: User, consumer: Consumer, earlier: Revision) -> Proposal:
-    """For a locked consumer, and a caller that breaks the glass. The waivers are that revision's
-    own, so the digest is too."""
+    """For a locked consumer, and a caller that breaks the glass. The data and the waivers are that
+    revision's own, so the digest is too."""
     reason, waivers = f"Returns to revision {earlier.number}.", list(earlier.waivers.all())
-    return _propose(actor, consumer, earlier.definition, reason, waivers, notify=False)
+    return _propose(actor, consumer, earlier.definition, reason, waivers, returns_to=earlier)
 
 
 def follow(consumer: Consumer) -> None:
@@ -130,10 +130,11 @@ def follow(consumer: Consumer) -> None:
     consumer.save()
 
 
-def digest(definition: Definition, waivers: list[Waiver]) -> str:
-    """Of all that an approver agrees to."""
+def digest(data: dict[str, Any], waivers: list[Waiver]) -> str:
+    """Of all that an approver agrees to. It takes a definition as stored, which stays the same
+    when a later release adds a key."""
     terms = {waiver.rule: waiver.terms for waiver in waivers}
-    return digest_of(definition.as_data() | ({"waivers": terms} if terms else {}))
+    return digest_of(data | ({"waivers": terms} if terms else {}))
 
 
 def _propose(
@@ -143,7 +144,7 @@ def _propose(
     reason: str,
     waivers: list[Waiver],
     *,
-    notify: bool = True,
+    returns_to: Revision | None = None,
 ) -> Proposal:
     if consumer.retired_at:
         raise Conflict(f"{consumer} is retired, so it cannot be changed.")
@@ -153,19 +154,20 @@ def _propose(
     handover = "" if owner == consumer.team else f", handed over by {consumer.team}"
     previous = consumer.latest
     number = previous.number + 1 if previous else 1
+    data = returns_to.data if returns_to else definition.as_data()
     approval = approvals.request(
         kind="revision",
         title=f"Revision {number} of {consumer}{handover}",
-        digest=digest(definition, waivers),
+        digest=digest(data, waivers),
         cluster=consumer.cluster,
         consumer=consumer.name,
         team=owner,
         requested_by=actor,
         reason=reason,
-        notify=notify,
+        notify=not returns_to,
     )
     consumer.latest = revision = Revision.objects.create(
-        consumer=consumer, number=number, data=definition.as_data(), approval=approval
+        consumer=consumer, number=number, data=data, approval=approval
     )
     for waiver in waivers:
         revision.waivers.create(asked_by=waiver.asked_by, **waiver.terms)
