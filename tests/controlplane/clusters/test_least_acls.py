@@ -182,7 +182,9 @@ def test_a_runtime_signs_in_by_oidc_and_names_the_acl_of_its_group(secured, laun
     definition = definition_on(secured, "main")
     for topic in definition.own_topics:
         secured.create_topic(topic)
-    (tmp_path / "definition.yaml").write_text(json.dumps({"kafkaConsumer": definition.as_data()}))
+    data = definition.as_data()
+    file = {"kafkaConsumer": {"consumers": {data.pop("name"): data}}}
+    (tmp_path / "definition.yaml").write_text(json.dumps(file))
     acls = least(definition, "Runtime")
     secured.allow_only("by-oidc", acls - {("Read", "group", definition.group_id)})
     order = json.dumps({"order": "large", "amount": 500})
