@@ -9,7 +9,7 @@ from contextlib import suppress
 from ipaddress import ip_network
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, UnreadablePostError
 from django.template.loader import render_to_string
 
 from controlplane import requests
