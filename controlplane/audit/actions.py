@@ -31,6 +31,7 @@ EXCEPTIONS = list(dict.fromkeys([*_EXCEPTIONAL_FLAGS.values(), *_EXCEPTIONAL_ACT
 _SENTENCES = {
     "*.asked": "{actor} asked for {subject}",
     "*.sent-back": "{actor} sent back {subject}",
+    "*.withdrawn": "{actor} withdrew {subject}",
     "*.expired": "{subject} expired",
     "*.done": "{subject} was done",
     "*.failed": "{subject} failed",
