@@ -39,12 +39,12 @@ def tokens_of(consumer: Consumer) -> QuerySet[Token]:
 
 @transaction.atomic
 def issue_token(
-    *, actor: User, consumer: Consumer, name: str = "", days: int = TOKEN_DAYS
+    *, actor: User, consumer: Consumer, name: str = "", days: int | None = None
 ) -> tokens.Issued:
     require(actor, Permission.DEFINE, consumer)
     if consumer.retired_at:
         raise Conflict(f"{consumer} is retired.")
-    return tokens.issue(actor, name or consumer.name, days, consumer=consumer.name)
+    return tokens.issue_reporting(actor, name or consumer.name, consumer.name, days, TOKEN_DAYS)
 
 
 @transaction.atomic

@@ -7,4 +7,5 @@ class AccountsConfig(AppConfig):
     name = "controlplane.accounts"
 
     def ready(self) -> None:
+        import_module("controlplane.accounts.checks").check_sign_in()
         import_module("controlplane.accounts.sign_in")

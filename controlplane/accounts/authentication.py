@@ -10,7 +10,7 @@ from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.request import Request
 
 from controlplane.accounts import tokens
-from controlplane.accounts.models import Token, User
+from controlplane.accounts.models import Scope, Token, User
 
 
 def actor_of(request: HttpRequest | Request) -> User:
@@ -26,9 +26,12 @@ class Bearer(BaseAuthentication):
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             return None
-        if token := tokens.find(secret.strip()):
-            return token
-        raise AuthenticationFailed("This token is unknown, expired or revoked.")
+        if (token := tokens.find(secret.strip())) is None:
+            raise AuthenticationFailed("This token is unknown, expired or revoked.")
+        if token.state == "suspended":
+            raise AuthenticationFailed("This token is suspended until its owner signs in again.")
+        tokens.note_use(token)
+        return token
 
 
 class PersonalToken(Bearer):
@@ -39,6 +42,9 @@ class PersonalToken(Bearer):
             raise PermissionDenied("A consumer's token can only send reports.")
         if not token.user.is_active:
             raise AuthenticationFailed("This token's owner is deactivated.")
+        if Scope.READ not in token.scopes and request.path != "/metrics":
+            raise PermissionDenied("This token can only scrape /metrics.")
+        token.user.token = token
         return token.user, token
 
 

@@ -79,6 +79,14 @@ class User(AbstractBaseUser):
             roles.setdefault(team, {}).update(dict.fromkeys(environments(named), role))
         return roles
 
+    def keyholder_names(self) -> list[str]:
+        holders = User.objects.filter(pk__in=self.keyholders).order_by("username")
+        return list(holders.values_list("username", flat=True))
+
+    def may_be(self, other: "User") -> bool:
+        """One of the two could have signed in as the other."""
+        return self != other and (other.pk in self.keyholders or self.pk in other.keyholders)
+
     @property
     def is_unconfirmed(self) -> bool:
         """Too long has passed since the identity provider last vouched for them."""

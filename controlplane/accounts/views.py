@@ -1,12 +1,13 @@
+from django.conf import settings
+from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from controlplane.accounts import forms, services, tokens
+from controlplane.accounts import forms, mappings, services, tokens
 from controlplane.accounts.authentication import actor_of
-from controlplane.accounts.models import Membership, Team, User
-from controlplane.accounts.policy import Permission, Place, refusal
-from controlplane.audit.chain import values
+from controlplane.accounts.models import GroupMapping, Membership, Team, User
+from controlplane.accounts.policy import EVERY_ENVIRONMENT, Permission, Place, refusal, refusal_in
 from controlplane.forms import refusals_on
 from controlplane.pages import posted, refusals_as_messages
 
@@ -14,7 +15,10 @@ from controlplane.pages import posted, refusals_as_messages
 def people(request: HttpRequest) -> HttpResponse:
     context = {
         "people": User.objects.order_by("username").prefetch_related("memberships__team"),
-        "teams": Team.objects.prefetch_related("memberships"),
+        "teams": Team.objects.annotate(members=Count("memberships__user", distinct=True)).order_by(
+            "name"
+        ),
+        "takes_passwords": settings.TOWPATH_PASSWORD_SIGN_IN,
         "refusal": refusal(actor_of(request), Permission.ADMINISTER),
     }
     return render(request, "accounts/people.html", context)
@@ -31,12 +35,16 @@ def add_person(request: HttpRequest) -> HttpResponse:
 
 def person(request: HttpRequest, pk: int) -> HttpResponse:
     user = get_object_or_404(User, pk=pk)
-    form = forms.PersonForm(posted(request), initial=values(user, User.FLAGS))
+    form = forms.PersonForm(posted(request), user)
     if form.is_valid():
         with refusals_on(form):
             services.update_user(actor=actor_of(request), user=user, **form.cleaned_data)
             return redirect("people")
-    return _admin_form(request, form=form, title=user.username, submit="Save")
+    lead = "Signs in at the identity provider. Their groups there give them their roles."
+    if not user.identity:
+        chosen_by = ", ".join(user.keyholder_names())
+        lead = "Signs in by password." + (f" It has been set by {chosen_by}." if chosen_by else "")
+    return _admin_form(request, form=form, title=user.username, lead=lead, submit="Save")
 
 
 def add_team(request: HttpRequest) -> HttpResponse:
@@ -56,10 +64,14 @@ def team(request: HttpRequest, name: str) -> HttpResponse:
             return redirect(team)
     context = {
         "team": team,
-        "members": team.memberships.select_related("user").order_by("user__username"),
+        "members": team.memberships.select_related("user").order_by(
+            "user__username", "environment"
+        ),
         "form": form,
-        "refusal": refusal(actor, Permission.MANAGE_TEAM, Place(team, "")),
-        "break_glass_refusal": refusal(actor, Permission.ALLOW_BREAK_GLASS, Place(team, "")),
+        "refusal": refusal_in(actor, Permission.MANAGE_TEAM, team),
+        "break_glass_refusal": refusal(
+            actor, Permission.ALLOW_BREAK_GLASS, Place(team, EVERY_ENVIRONMENT)
+        ),
     }
     return render(request, "accounts/team.html", context)
 
@@ -80,14 +92,39 @@ def remove_member(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(membership.team)
 
 
+def group_mappings(request: HttpRequest) -> HttpResponse:
+    actor, form = actor_of(request), forms.MappingForm(posted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            mappings.add(actor=actor, **form.cleaned_data)
+            return redirect("mappings")
+    context = {
+        "mappings": GroupMapping.objects.select_related("team"),
+        "issuer": settings.TOWPATH_OIDC_ISSUER,
+        "form": form,
+        "refusal": refusal(actor, Permission.ADMINISTER),
+    }
+    return render(request, "accounts/mappings.html", context)
+
+
+@require_POST
+def remove_mapping(request: HttpRequest, pk: int) -> HttpResponse:
+    mapping = get_object_or_404(GroupMapping, pk=pk)
+    with refusals_as_messages(request):
+        mappings.remove(actor=actor_of(request), mapping=mapping)
+    return redirect("mappings")
+
+
 def personal_tokens(request: HttpRequest) -> HttpResponse:
     actor, issued = actor_of(request), None
-    form = forms.TokenForm(posted(request))
+    form = forms.PersonalTokenForm(posted(request))
     if form.is_valid():
         with refusals_on(form):
             issued = tokens.issue_personal(actor=actor, **form.cleaned_data)
-            form = forms.TokenForm()
+            form = forms.PersonalTokenForm()
     context = {"form": form, "issued": issued, "tokens": tokens.personal_tokens(actor)}
+    if actor.identity:
+        context["confirm_days"] = settings.TOWPATH_OIDC_TOKEN_DAYS
     return render(request, "accounts/tokens.html", context)
 
 
@@ -95,7 +132,8 @@ def personal_tokens(request: HttpRequest) -> HttpResponse:
 def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
     token = get_object_or_404(tokens.personal_tokens(actor), pk=pk)
-    tokens.revoke_personal(actor=actor, token=token)
+    with refusals_as_messages(request):
+        tokens.revoke_personal(actor=actor, token=token)
     return redirect("tokens")
 
 

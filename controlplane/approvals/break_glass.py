@@ -21,7 +21,7 @@ def team_refusal(actor: User, owned: Owned) -> str | None:
 def use_refusal(actor: User, approval: Approval, subject: Subject) -> str | None:
     if actor != approval.requested_by:
         return f"Only {approval.requested_by}, who asked for this, can break the glass."
-    return team_refusal(actor, approval) or subject.allows_break_glass()
+    return team_refusal(actor, approval) or subject.break_glass_refusal()
 
 
 @transaction.atomic
@@ -68,6 +68,10 @@ def review(*, actor: User, approval: Approval, comment: str) -> Approval:
         subject_of(approval).row,
         consumer=approval.consumer,
         reason=comment,
-        details={"broken_by": approval.requested_by.username, "digest": approval.digest},
+        details={
+            "broken_by": approval.requested_by.username,
+            "digest": approval.digest,
+            **services.doubts(actor, approval),
+        },
     )
     return approval

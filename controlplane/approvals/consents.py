@@ -71,11 +71,13 @@ def _answer(
 
 
 def _record(consent: Consent, subject: Subject) -> None:
+    agreed_by = consent.decided_by if consent.state == Consent.State.AGREED else None
+    doubts = services.doubts(agreed_by, consent.approval) if agreed_by else {}
     chain.append(
         consent.decided_by,
         f"consent.{consent.state}",
         subject.row,
         consumer=consent.approval.consumer,
         reason=consent.comment,
-        details={"for": consent.party, "digest": consent.approval.digest},
+        details={"for": consent.party, "digest": consent.approval.digest, **doubts},
     )

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 from controlplane.demo.client import Client
 from controlplane.stack.files import kept_secret, write_private
-from controlplane.stack.product import ADMIN, ADMIN_TOKEN, PASSWORD_LENGTH, Product
+from controlplane.stack.product import ADMIN, ADMIN_PASSWORD, ADMIN_TOKEN, PASSWORD_LENGTH, Product
 
 CLUSTER = "shop"
 TEAM = "payments"
 TEAMS = (TEAM, "fulfilment", "storefront")
 TOKEN_DAYS = 730
+SCOPES = ("payloads", "operate", "define", "approve", "administer")
 
 
 @dataclass(frozen=True)
@@ -77,12 +78,17 @@ def _set_up_login(product: Product, admin: Client, login: Login) -> dict[str, st
     token_file = product.folder / f"{login.name}-token"
     if not (token_file.exists() and Client(product.url, token_file.read_text()).is_accepted()):
         if admin.find(f"users/{login.name}/"):
-            admin.patch(f"users/{login.name}/", password=password, is_active=True)
+            in_person = Client(product.url)  # A token cannot change a password.
+            in_person.sign_in(ADMIN, kept_secret(product.folder / ADMIN_PASSWORD, PASSWORD_LENGTH))
+            in_person.patch(
+                f"users/{login.name}/", password=password, is_active=True, **login.flags
+            )
         else:
             admin.post("users/", username=login.name, password=password, **login.flags)
         for team in TEAMS if login.team_role else ():
             admin.post("memberships/", team=team, user=login.name, role=login.team_role)
         person = Client(product.url)
         person.sign_in(login.name, password)
-        write_private(token_file, person.post("tokens/", name="demo", days=TOKEN_DAYS)["token"])
+        issued = person.post("tokens/", name="demo", days=TOKEN_DAYS, scopes=SCOPES)
+        write_private(token_file, issued["token"])
     return {"username": login.name, "password": password, "token": token_file.read_text()}

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from controlplane.demo.company import TOKEN_DAYS, Company
+from controlplane.demo.company import Company
 from controlplane.demo.services import SERVICES, Service
 from controlplane.stack.files import write_private
 from controlplane.stack.processes import PYTHON, Process
@@ -68,5 +68,5 @@ class Deployment:
             file.exists() and any((t["name"], t["state"]) == ("demo", "active") for t in tokens)
         ):
             path = f"consumers/{service.name}/tokens/"
-            write_private(file, self._owner.post(path, name="demo", days=TOKEN_DAYS)["token"])
+            write_private(file, self._owner.post(path, name="demo")["token"])
         return file.read_text()

@@ -10,7 +10,7 @@ from django.utils.regex_helper import normalize
 
 from controlplane.accounts import tokens
 from controlplane.accounts.models import Token, User
-from controlplane.accounts.policy import Permission, refusal
+from controlplane.accounts.policy import Permission, Place, refusal
 from tests.controlplane.world import bearer, errors
 
 SIGN_IN = "/account/sign-in/"
@@ -60,8 +60,8 @@ def test_the_role_switch_is_not_routed_outside_the_demo(world):
 )
 def test_each_permission_belongs_to_its_roles(world, permission, allowed):
     world.auditor.memberships.create(team=world.team, role="administer")
-    people = User.objects.all()
-    assert {p.username for p in people if not refusal(p, permission, world.team)} == allowed
+    people, place = User.objects.all(), Place(world.team, "staging")
+    assert {p.username for p in people if not refusal(p, permission, place)} == allowed
 
 
 def test_only_an_admin_manages_people_teams_and_clusters(world):

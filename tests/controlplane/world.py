@@ -65,7 +65,7 @@ class World:
         return consumer
 
     def api(self, user):
-        return bearer(tokens.issue_personal(actor=user, name="test").secret)
+        return _in_use(tokens.issue_personal(actor=user, name="test"))
 
     def browser(self, user):
         client = Client()
@@ -73,7 +73,7 @@ class World:
         return client
 
     def reporter(self, consumer):
-        return bearer(registry.issue_token(actor=self.owner, consumer=consumer).secret)
+        return _in_use(registry.issue_token(actor=self.owner, consumer=consumer))
 
     def report(self, consumer, sequence=1, instance="one", client=None, **fields):
         report = Report(
@@ -95,6 +95,12 @@ class World:
         group.lag = sum(reading.lag or 0 for reading in readings)
         group.sampled_at = timezone.now() - timedelta(seconds=age)
         group.save()
+
+
+def _in_use(issued):
+    """Noting a token's first use costs a query, which would upset tests that count them."""
+    tokens.note_use(issued.token)
+    return bearer(issued.secret)
 
 
 def bearer(secret):
