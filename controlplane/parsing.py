@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import IO, Any
 
 import msgspec
-from django.conf import settings
 from rest_framework.exceptions import ParseError
 from rest_framework.parsers import BaseParser
 
@@ -22,10 +21,7 @@ class JsonParser(BaseParser):
 
 
 def read_json(stream: IO[bytes] | None, shape: Any = Any) -> Any:
-    limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-    body = stream.read(limit + 1) if stream else b""
-    if len(body) > limit:
-        raise ParseError(f"A request may have up to {limit:,} bytes.")
+    body = stream.read() if stream else b""  # `serving.limits` has refused one that is too large.
     try:
         return msgspec.json.decode(body, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

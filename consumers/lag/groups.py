@@ -91,7 +91,6 @@ def _serve() -> None:
         )
         if any(error.code() == KafkaError._TIMED_OUT for error in errors):
             # A client that has lost a coordinator in a restart may never reach it again.
-            print("Reading groups timed out: making a new Kafka client.", file=sys.stderr)
             admin = AdminClient(settings)
         signal.alarm(0)
         sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")

@@ -2,19 +2,14 @@
 
 from contextlib import suppress
 
-from django.conf import settings
 from django.db import Error, connection
 
 from controlplane.encryption import Unreadable
 from controlplane.keys.search import search_key
 
-SHORTEST = 32
-
 
 def require_keys() -> None:
     """A database that is down or not yet migrated stops nobody."""
-    if any(len(key) < SHORTEST for key in settings.TOWPATH_ENCRYPTION_KEYS):
-        raise SystemExit(f"Each of TOWPATH_ENCRYPTION_KEYS needs {SHORTEST} characters or more.")
     try:
         with suppress(Error):
             search_key()

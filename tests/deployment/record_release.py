@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from datetime import UTC, datetime, timedelta
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,9 +16,20 @@ def record(scratch, folder):
     home = home_with_tools(scratch / "home")
     demo = Run(["demo"], home, scratch / "output", {"TOWPATH_SECRET_KEY": KEY})
     try:
-        admin = Company(**demo.ready().demo_json).client("admin")
-        until(lambda: admin.get("replays/")["results"], 180)
-        letters = admin.get("dead-letters/", consumer="settlement")["results"][:5]
+        company = Company(**demo.ready().demo_json)
+        admin, on_call = company.client("admin"), company.client("on-call")
+
+        def failed(consumer):
+            return until(lambda: admin.get("dead-letters/", consumer=consumer)["results"], 45)
+
+        letters = [*failed("settlement")[:3], *failed("invoice-writer")[:3]]
+        asked = {"consumer": "invoice-writer", "filter": {}, "reason": "The tax table is fixed"}
+        replay = on_call.post("replays/", **asked)
+        company.client("reviewer").post(f"approvals/{replay['approval']['id']}/approve/")
+        until(lambda: admin.get(f"replays/{replay['id']}/")["sent"])
+        deadline = (datetime.now(UTC) + timedelta(hours=1)).isoformat()
+        pause = {"reason": "Stock-taking", "resume_plan": "When it is done", "deadline": deadline}
+        on_call.post("pauses/", consumer="best-sellers", **pause)
         facts = {
             "consumers": sorted(consumer["name"] for consumer in admin.each("consumers/")),
             "values": {

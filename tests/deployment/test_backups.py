@@ -1,4 +1,4 @@
-import json
+from base64 import b64decode
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from importlib.metadata import version
@@ -46,7 +46,7 @@ def test_a_restore_keeps_the_history_and_payloads_and_repeats_no_replay(
     with closing(Launcher(tmp_path / "after")) as launcher:
         mailer.move_to(start_product(launcher, tmp_path, database, valkey.url_of(3)))
         shown = mailer.owner.get(f"dead-letters/{letter['id']}/")["content"]
-        assert "the front desk" in json.dumps(shown)
+        assert b64decode(shown["value"]).decode() == PAYLOAD
         until(lambda: mailer.control_records()[-1].version > paused.version, 60)
         assert not mailer.control_records()[-1].pauses
 
