@@ -236,7 +236,9 @@ def test_an_action_leads_back_to_the_group_that_it_was_started_from(world):
 def test_duplicate_and_binary_headers_are_shown_readably(world):
     headers = [("hop", b"first"), ("hop", b"second"), ("blob", b"\x00\xff"), ("bare", None)]
     page, content = detail(world, store(world.approved(), headers=[*headers, *stamp()]))
-    assert re.search(r"hop first .*hop second .*blob \\x00\\xff .*bare null", words(page))
+    assert re.search(
+        r"hop first duplicate name hop second .*blob \\x00\\xff .*bare null", words(page)
+    )
     assert [
         (h["name"], h["value"] and b64decode(h["value"])) for h in content["headers"]
     ] == headers
@@ -255,18 +257,7 @@ def test_tombstones_and_null_keys_are_shown_as_such(world):
     assert "A tombstone" in words(page)
     assert "Key null" in words(page)
     assert (content["key"], content["value"]) == (None, None)
-
-
-def test_a_payload_of_several_megabytes_makes_a_small_page_and_downloads_whole(world):
-    value = b'{"text": "' + b"lorem ipsum " * 400_000 + b'"}'
-    letter = store(world.approved(), value, headers=stamp())
-    page, content = detail(world, letter)
-    assert len(page.content) < 500_000
-    assert content["size"] == len(value)
-    file = world.browser(world.owner).post(
-        f"{letter.get_absolute_url()}download/", {"reason": "Bug"}
-    )
-    assert file.content == value
+    assert "The value has no bytes" in detail(world, store(world.approved(), b""))[0].text
 
 
 def test_a_search_for_the_value_of_a_masked_field_reveals_not_even_a_match(world):

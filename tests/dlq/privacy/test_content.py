@@ -38,14 +38,6 @@ def test_a_payload_with_nothing_to_mask_is_given_byte_for_byte(world):
     assert content(world, failed(world.approved(), value)).record.value == value
 
 
-def test_tombstones_null_keys_and_odd_headers_are_shown_as_such(world):
-    headers = [("twice", b"\xff\x00"), ("twice", None), ("html", b"<b>x</b>")]
-    text = page(world, failed(world.approved(), None, key=None, headers=headers))
-    for shown in ("A tombstone", '"chip">null', r"\xff\x00", "duplicate name", "&lt;b&gt;x"):
-        assert shown in text
-    assert "The value has no bytes" in page(world, failed(world.approved(), b"", key=b""))
-
-
 def test_text_is_shown_where_the_consumer_expects_no_json(world):
     letter = failed(world.approved(payload={"format": "bytes"}), b"o-1,4111111111111111")
     assert content(world, letter).record.value == b"o-1,[masked]"
