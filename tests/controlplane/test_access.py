@@ -33,7 +33,9 @@ def test_every_url_but_the_probes_refuses_an_anonymous_request(world, client):
     for url in urls:
         for method in ("GET", "POST", "PATCH", "DELETE"):
             response = client.generic(method, url)
-            refused = response.status_code == 401 or response.url.startswith(SIGN_IN)
+            refused = response.status_code == 401 or response.get("Location", "").startswith(
+                SIGN_IN
+            )
             assert refused, (method, url)
 
 
