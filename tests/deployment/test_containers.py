@@ -7,11 +7,14 @@ import re
 import shutil
 import subprocess
 import sysconfig
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from importlib import metadata
 
 import psycopg
 import pytest
+from packaging.requirements import Requirement
 
 from controlplane.stack import tools
 from controlplane.stack.ports import LOOPBACK, free_port
@@ -46,9 +49,21 @@ def compose(project):
     return json.loads(run.stdout)
 
 
+def with_their_needs(requirements):
+    """Each package that an installer would take, with each of its extras that it would take."""
+    found, waiting = set(), list(map(Requirement, requirements))
+    while waiting:
+        wanted = waiting.pop()
+        for name, extra in {(wanted.name, extra) for extra in ("", *wanted.extras)} - found:
+            found.add((name, extra))
+            needs = map(Requirement, metadata.requires(name) or ())
+            waiting += [n for n in needs if not n.marker or n.marker.evaluate({"extra": extra})]
+    return found
+
+
 @pytest.fixture(scope="module")
 def entrypoint(project):
-    """The wheel, in an environment that borrows only its dependencies from ours."""
+    """The wheel, in an environment that borrows from ours only what the wheel declares."""
     build = """
         python -m hatchling build --target wheel
         python -m venv --without-pip image
@@ -57,7 +72,10 @@ def entrypoint(project):
     run = shell(build, {}, project)
     assert run.returncode == 0, run.stderr
     [packages] = project.glob("image/lib/*/site-packages")
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    wanted = tomllib.loads((project / "pyproject.toml").read_text())["project"]["dependencies"]
+    files = (file for name, _ in with_their_needs(wanted) for file in metadata.files(name))
+    for top in {file.parts[0] for file in files} - {"..", "__pycache__"}:
+        (packages / top).symlink_to(f"{sysconfig.get_path('purelib')}/{top}")
     return project / "image/bin/towpath-server"
 
 
