@@ -25,7 +25,7 @@ class RevisionSubject(Subject):
         clearance.locked_to_revise(self.row.consumer)
 
     def digest(self) -> str:
-        return digest(self.row.definition, list(self.row.waivers.all()))
+        return digest(self.row.data, list(self.row.waivers.all()))
 
     def obstacle(self) -> str | None:
         if blocking := self.row.review.blocking:
@@ -35,7 +35,7 @@ class RevisionSubject(Subject):
             return "Resume it first: a pause does not carry over between managed and observed."
         return None
 
-    def allows_break_glass(self) -> str | None:
+    def break_glass_refusal(self) -> str | None:
         return returning.obstacle(self.row.consumer, self.row)
 
     def on_approved(self) -> None:

@@ -106,7 +106,8 @@ def start(plan: Plan) -> None:
     definition = plan.consumer.definition
     plan.started_at, plan.job = timezone.now(), enqueue(plan.kind, plan.pk)
     if isinstance(plan, Reset):
-        # A static member keeps its place until its session has timed out.
+        # A static member keeps its place until its session has timed out. Under KIP-848 that is
+        # the broker's timeout, 45 s by default, which the five minutes cover.
         leaving = definition.session_timeout_ms / 1000 + definition.shutdown_grace_seconds
         limit = _STEPPING_OUT + timedelta(seconds=leaving)
         plan.state = "waiting"

@@ -38,8 +38,8 @@ class Subject(ABC):
         """Why nobody can approve it now."""
         return None
 
-    def allows_break_glass(self) -> str | None:
-        """None if it does. Otherwise, why not."""
+    def break_glass_refusal(self) -> str | None:
+        """Why it needs a second person even in an emergency."""
         return "Break-glass is only for a replay, or a return to an earlier revision."
 
     @abstractmethod

@@ -40,7 +40,7 @@ def decision_panel(actor: User, approval: Approval) -> dict[str, Any]:
     obstacle = services.obstacle(approval, subject)
     if actor == approval.requested_by and not break_glass.team_refusal(actor, approval):
         context["break_glass_form"] = forms.BreakGlassForm(initial=bound, auto_id="glass_%s")
-        context["break_glass_refusal"] = subject.allows_break_glass() or obstacle
+        context["break_glass_refusal"] = subject.break_glass_refusal() or obstacle
     return context | {
         "decision_form": forms.DecisionForm(initial=bound),
         "approval_refusal": obstacle or services.approval_refusal(actor, approval),

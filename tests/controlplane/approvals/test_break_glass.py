@@ -14,6 +14,7 @@ from tests.controlplane.approvals.steps import (
     waiting_for,
 )
 from tests.controlplane.world import errors
+from towpath.definition import Definition
 
 WHY = "The database is swamped."
 
@@ -75,6 +76,16 @@ def test_on_call_returns_to_a_revision_which_stays_flagged_until_reviewed(world,
     assert decide(world, world.admin, third, "review", comment="Again").status_code == 409
     assert waiting_for(world, world.auditor) == []
     assert AuditEvent.objects.get(action="break-glass.reviewed").reason == "Fine"
+
+
+def test_a_release_that_adds_a_key_voids_neither_a_request_nor_a_return(
+    world, allowed, monkeypatch
+):
+    first = changed(world)
+    waiting, as_data = world.revise(world.approved(), concurrency=3), Definition.as_data
+    monkeypatch.setattr(Definition, "as_data", lambda self: as_data(self) | {"description": ""})
+    assert decide(world, world.reviewer, waiting, "approve").status_code == 200
+    assert return_now(world, world.on_call, first).status_code == 201
 
 
 def test_nobody_reviews_their_own_use(world, allowed):
