@@ -25,6 +25,11 @@ class Change(NamedTuple):
     after: str | None
 
     @property
+    def replaces_all(self) -> bool:
+        """No JSON is written so: the original is broken, and withheld."""
+        return self.before == MASK
+
+    @property
     def is_masked(self) -> bool:
         return MASK in f"{self.before}{self.after}"
 
@@ -73,6 +78,8 @@ class Comparison:
 
     @cached_property
     def changes(self) -> list[Change]:
+        if self.format.is_replaceable:
+            return [Change(spell(()), MASK, msgspec.json.encode(self.after).decode())]
         real = map(self.format.document, self._values)
         before, after = (_View(*pair) for pair in zip(real, self._shown, strict=True))
         return list(_changes(before, after, ()))

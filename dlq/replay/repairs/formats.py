@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from consumers.models import Consumer
 from dlq.privacy.decoding import Payload, decode, document_in, last_header
 from dlq.privacy.schemas import Schemas
 from dlq.records import Record
-from dlq.replay.repairs import in_json, in_protobuf
+from dlq.replay.repairs import in_json, in_protobuf, replacing
 from dlq.replay.repairs.edits import Edit, Unfit, is_same, spell
 from dlq.replay.repairs.in_avro import AvroEditor
 from towpath.errors import Reject
@@ -51,6 +52,18 @@ class Format:
     def document(self, value: bytes | None) -> Any:
         return self.decode(replace(self._record, value=value)).document
 
+    @property
+    def is_replaceable(self) -> bool:
+        """Whether the record should have been plain JSON, and is not."""
+        value = self._record.value
+        if not value or self._header or value[0] <= 1 or self.document(value) is not None:
+            return False
+        return self._definition.payload.format in ("json", "cloudevents")
+
+    def replaced(self, document: Any) -> bytes:
+        self._check(value := msgspec.json.encode(document))
+        return value
+
     def edited(self, value: bytes, edits: Iterable[Edit]) -> bytes:
         prefix, apply = self._editor(value)
         payload = value.removeprefix(prefix)
@@ -82,16 +95,23 @@ class Format:
             except Reject as error:
                 raise Unfit(str(error)) from None
         before, after = self.document(self._record.value), self.document(value)
-        if type(after) is not type(before):
+        if before is not None and type(after) is not type(before):
             raise Unfit("The payload must stay the object or array that it was.")
         is_binary = last_header(self._record, "ce_specversion") is not None
-        is_cloud_event = self._definition.payload.format == "cloudevents" or "specversion" in before
+        is_broken = before is None
+        is_cloud_event = self._definition.payload.format == "cloudevents" or (
+            "specversion" in (after if is_broken else before)
+        )
         if is_binary:
             before, after = {"data": before}, {"data": after}
         elif is_cloud_event:
             _check_cloud_event(after)
         for place, what in self._fixed(is_cloud_event or is_binary).items():
-            if not is_same(_at(before, place), _at(after, place)):
+            if not (
+                _is_kept(place, self._record.value or b"", value, after)
+                if is_broken
+                else is_same(_at(before, place), _at(after, place))
+            ):
                 raise Unfit(f"A repair cannot change {place}, which is the event's {what}.")
 
     def _fixed(self, is_cloud_event: bool) -> dict[str, str]:
@@ -114,6 +134,18 @@ def _check_cloud_event(event: Any) -> None:
         raise Unfit(f"A CloudEvent needs {', '.join(missing)}.")
     if "data" in fields and "data_base64" in fields:
         raise Unfit("A CloudEvent has data or data_base64, and never both.")
+
+
+def _is_kept(place: str, broken: bytes, value: bytes, document: Any) -> bool:
+    """What is in that place must stand under its name in the broken bytes. If nothing is, none of
+    what stands under that name may have been dropped."""
+    name = _plain(place.rpartition(".")[2])
+    had, has = (
+        {text for field, text in replacing.fields_in(payload) if _plain(field) == name}
+        for payload in (broken, value)
+    )
+    placed = {msgspec.json.encode(each).decode().strip('"') for each in _at(document, place)}
+    return placed <= had if placed else had <= has
 
 
 def _at(document: Any, place: str) -> list[Any]:

@@ -16,9 +16,11 @@ from dlq import access, originals
 from dlq.display import MAX_SHOWN_BYTES
 from dlq.models import DeadLetter, Repair, Replay
 from dlq.privacy.decoding import document_in
+from dlq.privacy.values import MASK
 from dlq.replay.drafts import MAX_REPAIRS, Draft
+from dlq.replay.repairs import replacing
 from dlq.replay.repairs.comparing import Change, Comparison
-from dlq.replay.repairs.edits import Unfit, edits_between
+from dlq.replay.repairs.edits import Edit, Unfit, edits_between
 
 MAX_EDITS = 100
 MAX_TEXT = 10 * MAX_SHOWN_BYTES
@@ -34,7 +36,7 @@ class Diff(NamedTuple):
 
 
 def refusal(actor: User, letter: DeadLetter) -> str | None:
-    return _denial(actor, letter) or _obstacle(letter)
+    return _denial(actor, letter) or _obstacle(actor, letter)
 
 
 def removal_refusal(actor: User, letter: DeadLetter) -> str | None:
@@ -42,10 +44,13 @@ def removal_refusal(actor: User, letter: DeadLetter) -> str | None:
 
 
 def editable(actor: User, letter: DeadLetter) -> str | None:
-    """The masked payload as it would now be sent, for a person to edit."""
+    """The masked payload as it would now be sent, for a person to edit. Empty if it must be
+    replaced whole."""
     if refusal(actor, letter):
         return None
     document = Comparison(letter, _current(letter)[0]).after
+    if document is None:
+        return ""
     return msgspec.json.format(msgspec.json.encode(document)).decode()
 
 
@@ -68,7 +73,7 @@ def of_replay(actor: User, replay: Replay) -> list[Diff]:
 def save(*, actor: User, letter: DeadLetter, payload: str) -> Repair:
     """`payload` is what `editable` gave, edited. Only its differences reach the record."""
     letter = _lock(actor, letter)
-    if problem := _obstacle(letter):
+    if problem := _obstacle(actor, letter):
         raise Conflict(problem)
     value, authors = _current(letter)
     try:
@@ -120,7 +125,7 @@ def _closed(letter: DeadLetter) -> str | None:
     return None if letter.state == DeadLetter.State.OPEN and is_free else "It is not open."
 
 
-def _obstacle(letter: DeadLetter) -> str | None:
+def _obstacle(actor: User, letter: DeadLetter) -> str | None:
     consumer = letter.consumer
     if not (consumer.approved and consumer.definition.replay.allow_repair):
         return f"The definition of {consumer} does not allow repairs."
@@ -129,8 +134,12 @@ def _obstacle(letter: DeadLetter) -> str | None:
     value = letter.failed_record.value
     if len(value or b"") > MAX_SHOWN_BYTES or (unchanged := Comparison(letter, value)).is_cut:
         return _TOO_LARGE
-    if unchanged.after is None:
-        return "Its payload cannot be decoded, so nothing shows that a repair keeps its event id."
+    if unchanged.after is not None:
+        return None
+    if not unchanged.format.is_replaceable:
+        return "Its payload cannot be decoded, and only broken JSON can be replaced."
+    if not replacing.has_seen(actor, letter):
+        return "Its payload cannot be decoded. Reveal it first, then give the corrected JSON here."
     return None
 
 
@@ -143,18 +152,25 @@ def _current(letter: DeadLetter) -> tuple[bytes, list[int]]:
 
 def _patched(letter: DeadLetter, value: bytes, payload: str) -> bytes:
     current = Comparison(letter, value)
-    edits = list(islice(edits_between(current.after, _parsed(payload)), MAX_EDITS + 1))
-    if not edits:
-        raise Unfit("Nothing was changed.")
-    if len(edits) > MAX_EDITS:
-        raise Unfit(f"Make up to {MAX_EDITS} changes at a time.")
-    value = current.format.edited(value, edits)
+    if current.after is not None:
+        value = current.format.edited(value, _edits(current.after, payload))
+    elif MASK.encode() in (value := current.format.replaced(_parsed(payload))):
+        raise Unfit(f"It would be sent as {MASK}. Give the whole payload, with its real values.")
     result = Comparison(letter, value)
     if len(value) > MAX_SHOWN_BYTES or result.is_cut:
         raise Unfit(_TOO_LARGE)
     if result.after is None:
         raise Unfit("It is nested too deeply.")
     return value
+
+
+def _edits(shown: Any, payload: str) -> list[Edit]:
+    edits = list(islice(edits_between(shown, _parsed(payload)), MAX_EDITS + 1))
+    if not edits:
+        raise Unfit("Nothing was changed.")
+    if len(edits) > MAX_EDITS:
+        raise Unfit(f"Make up to {MAX_EDITS} changes at a time.")
+    return edits
 
 
 def _parsed(payload: str) -> Any:

@@ -22,7 +22,10 @@ class RepairForm(forms.Form):
 
 def repair(request: HttpRequest, pk: int) -> HttpResponse:
     actor, letter = actor_of(request), get_object_or_404(DeadLetter, pk=pk)
-    form = RepairForm(posted(request), initial={"payload": services.editable(actor, letter)})
+    editable = services.editable(actor, letter)
+    form = RepairForm(posted(request), initial={"payload": editable})
+    if editable == "":
+        form.fields["payload"].help_text = "Paste the revealed payload, corrected. All is sent."
     if form.is_valid():
         with refusals_on(form):
             services.save(actor=actor, letter=letter, **form.cleaned_data)

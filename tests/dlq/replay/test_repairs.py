@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import SerializationContext
+from django.urls import reverse
 from fastavro import schemaless_writer
 from google.protobuf.type_pb2 import Field, Type
 
@@ -200,9 +201,51 @@ def test_protobuf_keeps_the_fields_that_its_schema_does_not_know(world, consumer
 
 def test_repair_needs_the_definition_s_leave_a_role_and_a_payload_that_decodes(world, consumer):
     assert "does not allow repairs" in refused(world, failed(world.approved(), ORDER))
-    assert "cannot be decoded" in refused(world, failed(consumer, b'{"cut'))
+    assert "cannot be decoded" in refused(world, failed(consumer, b"\x00\x00\x00\x00"))
     assert "up to 100,000 bytes" in refused(world, failed(consumer, b'["%b"]' % (b"x" * 100_000)))
     assert edit(world, failed(consumer, ORDER), user=world.viewer).status_code == 403
+
+
+BROKEN = b"{'eventId': 'e1', 'email': 'ann@example.com', 'lines': [{'id': 7}], 'total': 1.10,"
+MENDED = '{"eventId":"e1","email":"ann@example.com","lines":[{"id":7}],"total":1.10}'
+
+
+def reveal(world, letter):
+    path = f"/api/v1/dead-letters/{letter.pk}/reveal/"
+    assert world.api(world.owner).post(path, {"reason": "To mend it"}).status_code == 200
+
+
+def test_broken_json_is_replaced_whole_by_someone_who_has_revealed_it(world, consumer):
+    letter = failed(consumer, BROKEN)
+    assert "Reveal it first" in refused(world, letter, "{}", MENDED)
+    reveal(world, letter)
+    assert edit(world, letter, "{}", MENDED, user=world.on_call).status_code == 409
+    assert (
+        "Paste the revealed"
+        in world.browser(world.owner).get(reverse("repair", args=[letter.pk])).text
+    )
+    assert repaired(world, letter, "{}", MENDED) == MENDED.encode()
+    assert repaired(world, letter, "1.10", "1.20") == MENDED.replace("1.10", "1.20").encode()
+    assert "cannot change eventId" in refused(world, letter, "e1", "e2")
+    page = world.browser(world.reviewer).get(asked(world, consumer).get_absolute_url()).text
+    assert "all of it is replaced" in page
+    assert "1.20" in page
+    assert "ann@" not in page
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "why"),
+    [
+        ('"e1"', '"e2"', "cannot change eventId"),
+        ('"eventId":"e1",', "", "cannot change eventId"),
+        ('"total"', '"id":"other","total"', "cannot change id"),
+        ("ann@example.com", "[masked]", "real values"),
+        ("}]", "}", "malformed"),
+    ],
+)
+def test_a_replacement_stays_the_event_that_the_broken_bytes_name(world, consumer, old, new, why):
+    reveal(world, letter := failed(consumer, BROKEN))
+    assert why in refused(world, letter, "{}", MENDED.replace(old, new))
 
 
 def test_whoever_repaired_it_cannot_approve_and_nobody_can_break_the_glass(world, consumer):
