@@ -63,6 +63,8 @@ class DeadLetter(models.Model):
     origin_topic = models.CharField(max_length=255, blank=True)
     origin_partition = models.BigIntegerField(null=True)
     origin_offset = models.BigIntegerField(null=True)
+    written_at = models.DateTimeField(null=True)
+    """The source record's timestamp, where the format gives it."""
     is_whole = models.BooleanField()
     """False while the original is awaited, or if part of the record is lost for good."""
 

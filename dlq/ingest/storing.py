@@ -27,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_LAST_PLAUSIBLE = _EPOCH.replace(year=3000)
+"""Not now: two dead letters of a record from a fast clock must agree on its time."""
 
 
 class Arrival(NamedTuple):
@@ -58,20 +60,25 @@ def store(readers: Readers, arrivals: Iterable[Arrival]) -> None:
 
 def _bare(arrival: Arrival, now: datetime) -> DeadLetter:
     record = arrival.record
-    milliseconds = record.timestamp or 0
-    is_plausible = 0 < milliseconds <= now.timestamp() * 1000
     letter = DeadLetter(
         topic=arrival.topic,
         topic_id=arrival.topic_id,
         partition=arrival.partition,
         offset=arrival.offset,
-        failed_at=_EPOCH + timedelta(milliseconds=milliseconds) if is_plausible else now,
+        failed_at=_moment(record.timestamp, now) or now,
         format="unknown",
         is_whole=False,
         size=len(record.value or b""),
     )
     letter.record = record
     return letter
+
+
+def _moment(milliseconds: int | None, latest: datetime) -> datetime | None:
+    """None unless it is plausible."""
+    if milliseconds and 0 < milliseconds <= latest.timestamp() * 1000:
+        return _EPOCH + timedelta(milliseconds=milliseconds)
+    return None
 
 
 def _owner(readers: Readers, letter: DeadLetter) -> Consumer:
@@ -108,6 +115,7 @@ def _describe(consumer: Consumer, letter: DeadLetter) -> None:
     letter.origin_topic = label(stamp.origin_topic)
     letter.origin_partition = number(stamp.origin_partition)
     letter.origin_offset = number(stamp.origin_offset)
+    letter.written_at = _moment(stamp.origin_timestamp, _LAST_PLAUSIBLE)
     letter.source = originals.first_source(consumer, failure)
     letter.is_whole = originals.unfit(letter) is None
 

@@ -19,7 +19,7 @@ class ReplaySubject(Subject):
         self.row.consumer.locked()
 
     def digest(self) -> str:
-        return freezing.digest(self.row)
+        return freezing.digest(self.row) or ""
 
     def obstacle(self) -> str | None:
         replay, consumer = self.row, self.row.consumer
@@ -31,7 +31,7 @@ class ReplaySubject(Subject):
             return f"Its dead letters are being set aside: {replay.held:,} of {replay.total:,}."
         return self._newcomer()
 
-    def allows_break_glass(self) -> str | None:
+    def break_glass_refusal(self) -> str | None:
         if plans.facts_of(self.row).repaired:
             return "A repaired payload always needs a second person."
         return None

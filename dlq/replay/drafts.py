@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -17,18 +17,19 @@ from django.db.models import (
     OuterRef,
     Q,
     QuerySet,
-    Sum,
     TextField,
     Value,
     When,
 )
+from django.db.models.functions import Least
 from django.utils import timezone
 
 from consumers.models import Consumer
 from dlq.filters import DEAD_LETTERS
 from dlq.formats.catalog import FORMATS
 from dlq.models import DeadLetter, Repair, ReplayItem
-from dlq.replay import targets
+from dlq.replay import targets, twins
+from dlq.replay.arrays import any_of
 from dlq.replay.holding import is_busy
 from dlq.replay.targets import Target
 from towpath.definition import Definition
@@ -59,6 +60,7 @@ _EARLIER = """
                 union all
                 select id, key_hash, origin_offset, false from dlq_deadletter
                 where consumer_id = %s and state in ('open', 'in-replay')
+                    and id not in (select unnest(%s::bigint[]))
             ) listed
             where key_hash is not null group by 1, 2, 3
         ) letters
@@ -82,20 +84,23 @@ class Facts(msgspec.Struct, frozen=True):
     left_out: dict[str, int] = {}
     """By the sentence that says why."""
     oldest: datetime | None = None
+    """When the first was written. An inbox may have remembered it since then."""
+    undated: int = 0
+    """They say only when they failed, so they may be older still."""
     copies: int = 0
     """They go as the dead-letter topic's copy, which may differ from the source."""
     unplaced: int = 0
     """They do not say which partition they came from."""
     repaired: int = 0
     replayed_before: int = 0
-    twins: int = 0
-    """They name the same source record as another in the plan."""
     earlier_left_out: int = 0
     """Waiting dead letters outside the plan, with a later one of their key inside it."""
 
-    @property
-    def age(self) -> float:
-        return (timezone.now() - self.oldest).total_seconds() if self.oldest else 0
+    def age_for(self, reader: Definition) -> float | None:
+        """The oldest record's, in seconds. None if the reader's inbox may or may not know it."""
+        age = (timezone.now() - self.oldest).total_seconds() if self.oldest else 0
+        is_forgotten = age > timedelta(days=reader.idempotency.retention_days).total_seconds()
+        return None if self.undated and not is_forgotten else age
 
     @property
     def in_other_groups(self) -> int:
@@ -142,14 +147,16 @@ def draft(
     if up_to is not None:
         letters = letters.filter(pk__lte=up_to)
     chosen = targets.named(consumer, target) if target else _likeliest(consumer, letters)
-    obstacles = _obstacles(consumer, chosen, is_named=bool(target))
-    cases = (When(condition, then=Value(why)) for why, condition in obstacles.items())
-    letters = letters.annotate(why=Case(*cases, default=Value(""), output_field=TextField()))
+    is_taken = _is_taken(consumer)
+    obstacles = _obstacles(consumer, chosen, is_taken, is_named=bool(target))
+    spare = twins.spare(consumer, _judged(letters, obstacles).filter(why=""), is_taken)
+    letters = _judged(letters, obstacles | {why: Q(pk__in=any_of(spare[why])) for why in spare})
     rows = list(
         letters.values("why", "group", "error_class").annotate(
             count=Count("pk"),
             newest=Max("pk"),
-            oldest=Min("failed_at"),
+            oldest=Min(Least("failed_at", "written_at")),
+            undated=Count("pk", filter=Q(written_at=None)),
             copies=Count("pk", filter=_IS_COPY),
             unplaced=Count("pk", filter=Q(origin_topic="") | Q(origin_partition=None)),
         )
@@ -157,7 +164,8 @@ def draft(
     # In a flood the newest always await their originals, and would join between look and request.
     newest = max((row["newest"] for row in rows if row["why"] != _FETCHING), default=0)
     fit = letters.filter(why="", pk__lte=newest)
-    return Draft(consumer, chosen, fit, _facts(consumer, fit, rows), newest)
+    facts = _facts(consumer, fit, rows, [pk for ids in spare.values() for pk in ids])
+    return Draft(consumer, chosen, fit, facts, newest)
 
 
 def order_matters(definition: Definition) -> bool:
@@ -174,11 +182,20 @@ def _likeliest(consumer: Consumer, letters: Letters) -> Target:
     return max(allowed, key=lambda target: origins.get(target.topic, 0))
 
 
-def _obstacles(consumer: Consumer, target: Target, *, is_named: bool) -> dict[str, Q]:
-    """The first that applies is the one that is told."""
+def _judged(letters: Letters, obstacles: dict[str, Q]) -> QuerySet[Any]:
+    """Each with `why` it is left out: the first obstacle that applies."""
+    cases = (When(condition, then=Value(why)) for why, condition in obstacles.items())
+    return letters.annotate(why=Case(*cases, default=Value(""), output_field=TextField()))
+
+
+def _is_taken(consumer: Consumer) -> Q:
     is_taken = Q(state=State.IN_REPLAY)
     if is_busy(consumer):
         is_taken |= Q(Exists(ReplayItem.objects.filter(dead_letter=OuterRef("pk"), is_live=True)))
+    return is_taken
+
+
+def _obstacles(consumer: Consumer, target: Target, is_taken: Q, *, is_named: bool) -> dict[str, Q]:
     repairs = Repair.objects.filter(dead_letter__consumer=consumer)
     if consumer.definition.replay.allow_repair:
         repairs = repairs.exclude(source=F("dead_letter__source"))
@@ -209,7 +226,9 @@ def _misplaced(consumer: Consumer, topic: str, is_named: bool) -> dict[str, Q]:
     return found
 
 
-def _facts(consumer: Consumer, letters: Letters, rows: list[dict[str, Any]]) -> Facts:
+def _facts(
+    consumer: Consumer, letters: Letters, rows: list[dict[str, Any]], spare: list[int]
+) -> Facts:
     left_out: Counter[str] = Counter()
     for row in rows:
         left_out[row["why"]] += row["count"]
@@ -222,12 +241,12 @@ def _facts(consumer: Consumer, letters: Letters, rows: list[dict[str, Any]]) -> 
         causes=[Cause(r["group"], r["error_class"], r["count"]) for r in fit[:_GROUPS_NAMED]],
         left_out=dict(left_out.most_common()),
         oldest=min(row["oldest"] for row in fit),
+        undated=sum(row["undated"] for row in fit),
         copies=sum(row["copies"] for row in fit),
         unplaced=sum(row["unplaced"] for row in fit),
         repaired=_repairs_among(consumer, letters).count(),
         replayed_before=_replayed_before(consumer, letters),
-        twins=_twins(letters),
-        earlier_left_out=_earlier(consumer, letters) if order_matters(consumer.definition) else 0,
+        earlier_left_out=_earlier(consumer, letters, spare),
     )
 
 
@@ -246,15 +265,10 @@ def _replayed_before(consumer: Consumer, letters: Letters) -> int:
     return letters.values("pk").intersection(earlier).count()
 
 
-def _twins(letters: Letters) -> int:
-    placed = letters.exclude(origin_offset=None)
-    places = placed.values("origin_topic", "origin_partition", "origin_offset")
-    repeats = places.annotate(times=Count("pk")).filter(times__gt=1)
-    return int(repeats.aggregate(more=Sum(F("times") - 1, default=0))["more"])
-
-
-def _earlier(consumer: Consumer, letters: Letters) -> int:
+def _earlier(consumer: Consumer, letters: Letters, spare: list[int]) -> int:
+    if not order_matters(consumer.definition):
+        return 0
     sql, params = letters.values("pk", "key_hash", "origin_offset").query.sql_with_params()
     with connection.cursor() as cursor:
-        cursor.execute(_EARLIER.format(chosen=sql), [*params, consumer.pk])
+        cursor.execute(_EARLIER.format(chosen=sql), [*params, consumer.pk, spare])
         return int(cursor.fetchone()[0])

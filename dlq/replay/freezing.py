@@ -17,18 +17,20 @@ _FREEZE = """
 """
 
 # An id stands for bytes, since the database refuses to change a dead letter's. Whether they are
-# the copy's or the original's, and whether they may still be sent, is hashed beside it.
+# the copy's or the original's is hashed beside it. One that is open although `holding` has passed
+# it was closed at the time, and nothing guards it.
+_IS_FIT = """letter.is_whole and letter.state = case
+    when item.number < %(held)s then 'in-replay' else 'open' end"""
 _HASH = f"""
-    select encode(sha256(string_agg(hash, '' order by chunk)), 'hex') from (
+    select encode(sha256(string_agg(hash, '' order by chunk)), 'hex'), bool_and(is_fit) from (
         select item.number / 10000 as chunk, sha256(convert_to(string_agg(
             concat_ws(
                 ' ', item.number, letter.id, letter.sealed_original is null,
-                letter.origin_partition, sha256({body_sql("item.sealed_repair")}),
-                letter.is_whole and letter.state in ('open', 'in-replay')
+                letter.origin_partition, sha256({body_sql("item.sealed_repair")})
             ), ',' order by item.number
-        ), 'UTF8')) as hash
+        ), 'UTF8')) as hash, bool_and({_IS_FIT}) as is_fit
         from dlq_replayitem item join dlq_deadletter letter on letter.id = item.dead_letter_id
-        where item.replay_id = %s
+        where item.replay_id = %(replay)s
         group by 1
     ) chunks
 """
@@ -46,10 +48,13 @@ def freeze(replay: Replay, letters: Letters) -> int:
         return int(cursor.rowcount)
 
 
-def digest(replay: Replay) -> str:
+def digest(replay: Replay) -> str | None:
+    """None once a record can no longer be sent as it was planned."""
     with connection.cursor() as cursor:
-        cursor.execute(_HASH, [replay.pk])
-        [records] = cursor.fetchone()
+        cursor.execute(_HASH, {"replay": replay.pk, "held": replay.held})
+        records, is_fit = cursor.fetchone()
+    if not is_fit:
+        return None
     consumer = replay.consumer
     terms = [replay.target, replay.to_origin, replay.total, replay.rate, replay.canary]
     return digest_of([consumer.cluster.name, consumer.name, *terms, records])

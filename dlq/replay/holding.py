@@ -1,4 +1,4 @@
-"""Marks a plan's dead letters as in a replay, and opens them again if it is declined.
+"""Marks a plan's dead letters as in a replay, and opens again those that it will never send.
 
 Changing a dead letter's state rewrites all its indexes, so a request does one batch and leaves the
 rest to a job. The items alone make the plan: if one of its dead letters is closed before its turn
@@ -18,7 +18,7 @@ BATCH_RECORDS = 2000
 
 _OPEN, _IN_REPLAY = DeadLetter.State.OPEN, DeadLetter.State.IN_REPLAY
 _UNDER_WAY = Q(state=Replay.State.PENDING, held__lt=F("total")) | Q(
-    state=Replay.State.DECLINED, held__gt=0
+    state__in=[Replay.State.DECLINED, Replay.State.CANCELLED], held__gt=F("sent")
 )
 
 
@@ -27,8 +27,9 @@ def is_busy(consumer: Consumer) -> bool:
     return Replay.objects.filter(_UNDER_WAY, consumer=consumer).exists()
 
 
-def hold(replay: Replay) -> None:
-    """The caller holds the consumer's lock, as for `release`."""
+def follow(replay: Replay) -> None:
+    """Holds a pending plan's dead letters, or opens those past `sent` of one that is over. The
+    caller holds the consumer's lock."""
     if not _advance(replay):
         enqueue("replay-holding", replay.pk)
 
@@ -36,7 +37,7 @@ def hold(replay: Replay) -> None:
 def release(replay: Replay) -> None:
     replay.state, replay.held = Replay.State.DECLINED, replay.total
     replay.save(update_fields=["state", "held"])
-    hold(replay)
+    follow(replay)
 
 
 @transaction.atomic
@@ -49,18 +50,18 @@ def run_job(lease: Lease) -> bool:
 
 def _advance(replay: Replay) -> bool:
     """Moves `held` up or down by a batch, and says whether that was the last."""
-    is_declined, before = replay.state == Replay.State.DECLINED, replay.held
-    if is_declined:
-        replay.held = max(before - BATCH_RECORDS, 0)
+    is_over, before = replay.state != Replay.State.PENDING, replay.held
+    if is_over:
+        replay.held = max(before - BATCH_RECORDS, replay.sent)
     else:
         replay.held = min(before + BATCH_RECORDS, replay.total)
     first, end = sorted((before, replay.held))
-    items = replay.items.filter(number__gte=first, number__lt=end)
+    items = replay.items.filter(number__gte=first, number__lt=end, is_live=True)
     letters = DeadLetter.objects.filter(pk__in=list(items.values_list("dead_letter", flat=True)))
-    if is_declined:
+    if is_over:
         items.update(is_live=False)
         states.move(replay.consumer, letters, _IN_REPLAY, _OPEN)
     else:
         states.move(replay.consumer, letters, _OPEN, _IN_REPLAY)
     replay.save(update_fields=["held"])
-    return replay.held == (0 if is_declined else replay.total)
+    return replay.held == (replay.sent if is_over else replay.total)

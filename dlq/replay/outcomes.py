@@ -6,12 +6,12 @@ from collections.abc import Iterable
 
 from django.db import connection
 from django.db.models import Q, QuerySet
-from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 from consumers.models import Consumer
 from dlq import states
 from dlq.models import DeadLetter, Replay, ReplayItem
+from dlq.replay.arrays import any_of
 from towpath.wire.report import Report
 
 Outcome = ReplayItem.Outcome
@@ -33,7 +33,7 @@ _PROVISIONAL = ("", Outcome.PARKED, Outcome.UNCONFIRMED)
 _REPLACES = {
     Outcome.FAILED: (*_PROVISIONAL, Outcome.NO_FAILURE_SEEN),
     Outcome.PARKED: ("", Outcome.UNCONFIRMED),
-    Outcome.UNCONFIRMED: ("",),
+    Outcome.UNCONFIRMED: ("", Outcome.PARKED),
 }
 
 _SETTLE = """
@@ -59,10 +59,11 @@ def settle(replay: Replay, items: QuerySet[ReplayItem], outcome: Outcome) -> int
     counts = Counter(replay.counts)
     for was, was_live, ids in found:
         counts.update({was: -len(ids), outcome.value: len(ids)})
-        # Late news moves a dead letter only if nobody has done anything with it since.
-        old = _Letter.IN_REPLAY if was_live else _LEADS_TO.get(was, _Letter.OPEN)
-        if state not in (old, _Letter.IN_REPLAY):
-            states.move(replay.consumer, DeadLetter.objects.filter(pk__in=_any(ids)), old, state)
+        letters = DeadLetter.objects.filter(pk__in=any_of(ids))
+        if not was_live:
+            _take_late_news(replay.consumer, letters, was, state)
+        elif state != _Letter.IN_REPLAY:
+            states.move(replay.consumer, letters, _Letter.IN_REPLAY, state)
     replay.counts = dict(+counts)
     return sum(len(ids) for _, _, ids in found)
 
@@ -85,7 +86,7 @@ def record_outcomes(consumer: Consumer, report: Report) -> None:
         for told in (told for told in report.outcomes if told.replay == replay.pk):
             if numbers := [number for number in told.items if number < replay.offered]:
                 items, outcome = (
-                    replay.items.filter(number__in=_any(numbers)),
+                    replay.items.filter(number__in=any_of(numbers)),
                     Outcome(told.outcome),
                 )
                 settled[outcome] += settle(replay, items, outcome)
@@ -114,13 +115,6 @@ def link_failures(consumer: Consumer, letters: list[DeadLetter]) -> None:
             keep(replay, failures=failures)
 
 
-def release_unsent(replay: Replay) -> None:
-    items = replay.items.filter(number__gte=replay.sent, is_live=True)
-    letters = DeadLetter.objects.filter(pk__in=items.values("dead_letter"))
-    states.move(replay.consumer, letters, _Letter.IN_REPLAY, _Letter.OPEN)
-    items.update(is_live=False)
-
-
 def awaited(replay: Replay) -> int:
     """How many records were sent and have no outcome yet."""
     known: int = sum(replay.counts.values())
@@ -139,9 +133,19 @@ def _tally(replay: Replay) -> dict[str, int]:
     return {fate: number for fate, number in found.items() if number}
 
 
-def _any(numbers: list[int]) -> RawSQL:
-    """One parameter in place of thousands, which would take longer to bind than to run."""
-    return RawSQL("SELECT unnest(%s::bigint[])", [numbers])
+def _take_late_news(
+    consumer: Consumer, letters: QuerySet[DeadLetter], was: str, state: DeadLetter.State
+) -> None:
+    """It moves a dead letter that nobody has touched since. One that has succeeded after all also
+    leaves a plan that still waits, whose digest then differs: that plan would repeat it."""
+    old = _Letter.RESOLVED if was in SUCCESSES else _Letter.OPEN
+    if state not in (old, _Letter.IN_REPLAY):
+        states.move(consumer, letters, old, state)
+    if state == _Letter.RESOLVED:
+        planned = letters.filter(
+            replay_items__is_live=True, replay_items__replay__state=Replay.State.PENDING
+        )
+        states.move(consumer, planned, _Letter.IN_REPLAY, state)
 
 
 def _replays(consumer: Consumer) -> QuerySet[Replay]:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import msgspec
 from django.core.exceptions import ValidationError
-from django.db import transaction
+from django.db import connection, transaction
 
 from consumers.models import Consumer
 from controlplane.accounts.models import User
@@ -14,7 +14,7 @@ from controlplane.audit import chain
 from controlplane.errors import Conflict
 from controlplane.wording import count
 from dlq import access
-from dlq.models import Replay
+from dlq.models import Repair, Replay
 from dlq.replay import drafts, freezing, holding, receivers, targets
 from dlq.replay.drafts import Draft, Facts, Letters
 from dlq.replay.targets import Target
@@ -22,9 +22,18 @@ from dlq.replay.targets import Target
 DEFAULT_RATE, MAX_RATE = 100, 1_000_000
 DEFAULT_CANARY, MAX_CANARY = 10, 1000
 
+_CHANGED = "The choice changed while it was being frozen. Try again."
+
 
 def refusal(actor: User, consumer: Consumer) -> str | None:
     return targets.obstacle(consumer) or access.refusal(actor, Permission.OPERATE, consumer)
+
+
+def take_turn(consumer: Consumer) -> Consumer:
+    """The consumer afresh, once no other transaction is making a plan for it."""
+    with connection.cursor() as cursor:
+        cursor.execute("select pg_advisory_xact_lock(hashtext('plans'), %s::int)", [consumer.pk])
+    return Consumer.objects.get(pk=consumer.pk)
 
 
 @transaction.atomic
@@ -42,10 +51,14 @@ def ask(
     request_digest: str = "",
 ) -> Replay:
     """Plans those of `letters` that can be replayed. `expected` and `up_to` hold it to what a
-    preview showed. A `rate` of None is no limit."""
-    consumer = consumer.locked()
+    preview showed. A `rate` of None is no limit.
+
+    All the work that grows with the plan comes before the consumer's lock, which its pauses, its
+    reports and ingest need too."""
+    consumer = take_turn(consumer)
     access.require(actor, Permission.OPERATE, consumer)
     _check_terms(reason, rate, canary)
+    basis = _basis(consumer)
     draft = draft_for(consumer, letters, target, up_to)
     _check_scope(draft, expected)
     facts = draft.facts
@@ -60,12 +73,13 @@ def ask(
         facts=msgspec.to_builtins(facts),
     )
     repairers = {pk for repair in draft.repairs.only("authors") for pk in repair.authors}
-    if freezing.freeze(replay, draft.letters) != facts.total:
-        raise Conflict("The choice changed while it was being frozen. Try again.")
+    is_complete = freezing.freeze(replay, draft.letters) == facts.total
+    if not (digest := is_complete and freezing.digest(replay)):
+        raise Conflict(_CHANGED)
     replay.approval = approval = approvals.request(
         kind="replay",
         title=f"Replay of {count(facts.total, 'dead letter')} to {consumer}",
-        digest=freezing.digest(replay),
+        digest=digest,
         cluster=consumer.cluster,
         consumer=consumer.name,
         team=consumer.team,
@@ -76,7 +90,10 @@ def ask(
     if repairers:
         approvals.name_coauthors(approval, User.objects.filter(pk__in=repairers))
     receivers.ask_consents(approval, receivers_of(replay))
-    holding.hold(replay)
+    connection.check_constraints()  # Or every item's keys would be checked at the commit.
+    if _basis(consumer.locked()) != basis:
+        raise Conflict(_CHANGED)
+    holding.follow(replay)
     details = {
         "records": facts.total,
         "repaired": facts.repaired,
@@ -108,7 +125,7 @@ def target_of(replay: Replay) -> Target:
 
 
 def receivers_of(replay: Replay) -> list[receivers.Receiver]:
-    return receivers.receivers(replay.consumer, target_of(replay), facts_of(replay).age)
+    return receivers.receivers(replay.consumer, target_of(replay), facts_of(replay))
 
 
 def ask_newcomers() -> None:
@@ -118,6 +135,12 @@ def ask_newcomers() -> None:
             with suppress(Conflict), transaction.atomic():
                 approval, _ = approvals.lock_pending(replay.approval)
                 receivers.ask_consents(approval, receivers_of(replay))
+
+
+def _basis(consumer: Consumer) -> object:
+    """What a plan rests on that its digest would not notice a change in."""
+    repairs = Repair.objects.filter(dead_letter__consumer=consumer).values_list("pk", "edited_at")
+    return consumer.approved_id, consumer.retired_at, set(repairs)
 
 
 def _check_terms(reason: str, rate: int | None, canary: int) -> None:

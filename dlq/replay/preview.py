@@ -60,11 +60,12 @@ class Preview:
 
     @cached_property
     def idempotency(self) -> Note:
-        return of_repeating(self.consumer.definition, self.facts.age, self.seconds or 0)
+        definition = self.consumer.definition
+        return of_repeating(definition, self.facts.age_for(definition), self.seconds or 0)
 
     @cached_property
     def receivers(self) -> list[Receiver]:
-        return receivers(self.consumer, self.target, self.facts.age)
+        return receivers(self.consumer, self.target, self.facts)
 
     @cached_property
     def warnings(self) -> list[Note]:
@@ -91,12 +92,6 @@ class Preview:
             yield Note("bad", "Some are older than the inbox remembers, so an effect may repeat.")
         if facts.replayed_before:
             yield Note("warn", f"Replayed before: {self._share(facts.replayed_before)}.")
-        if facts.twins:
-            yield Note(
-                "warn",
-                f"Second dead letters of one source record: {self._share(facts.twins)}. "
-                "Each is sent, so that record arrives more than once.",
-            )
         if facts.copies:
             yield Note(
                 "warn",

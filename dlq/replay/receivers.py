@@ -13,6 +13,7 @@ from consumers.reprocessing.meaning import of_repeating
 from controlplane.accounts.models import Team
 from controlplane.approvals import consents
 from controlplane.approvals.models import Approval
+from dlq.replay.drafts import Facts
 from dlq.replay.targets import Target
 
 _LISTING_LASTS = timedelta(minutes=10)
@@ -35,10 +36,9 @@ class Receiver(NamedTuple):
         return f"{self.consumer or self.group} would receive these records too. {self.why}"
 
 
-def receivers(consumer: Consumer, target: Target, age: float) -> list[Receiver]:
-    """`age` is that of the oldest record, in seconds."""
+def receivers(consumer: Consumer, target: Target, facts: Facts) -> list[Receiver]:
     found = [
-        _judged(group, owner, target, age) for group, owner in _readers(consumer, target.topic)
+        _judged(group, owner, target, facts) for group, owner in _readers(consumer, target.topic)
     ]
     listed_at = consumer.cluster.groups_listed_at
     is_blind = not listed_at or listed_at < timezone.now() - _LISTING_LASTS
@@ -75,7 +75,7 @@ def _readers(consumer: Consumer, topic: str) -> Iterator[tuple[str, Consumer | N
     yield from ((" ".join(name.split()), None) for name in reading.values())
 
 
-def _judged(group: str, owner: Consumer | None, target: Target, age: float) -> Receiver:
+def _judged(group: str, owner: Consumer | None, target: Target, facts: Facts) -> Receiver:
     if not owner:
         return Receiver(group, None, True, "No approved consumer stands for that group.")
     definition, policy = owner.definition, owner.definition.idempotency
@@ -85,7 +85,10 @@ def _judged(group: str, owner: Consumer | None, target: Target, age: float) -> R
         return Receiver(group, owner, False, "It declares no effect.")
     if policy.has_inbox and policy.identify_by_origin:
         return Receiver(group, owner, True, "It knows events by their offsets, which will be new.")
+    age = facts.age_for(definition)
     note = of_repeating(definition, age, 0)
+    if age is None and note.tone == "warn" and policy.strategy != "idempotency-key":
+        return Receiver(group, owner, True, "Some may be older than its inbox remembers.")
     if note.tone == "bad" and policy.has_inbox:
         return Receiver(group, owner, True, "Some are older than its inbox remembers.")
     return Receiver(group, owner, note.tone == "bad", note.text)

@@ -36,7 +36,7 @@ def ask_once(
     *, actor: User, consumer: Consumer, request: object, **terms: Any
 ) -> tuple[Replay, bool]:
     """Also says whether it is new. `request` is all that was sent, as JSON data."""
-    consumer = consumer.locked()
+    consumer = plans.take_turn(consumer)
     access.require(actor, Permission.OPERATE, consumer)
     if repeated := earlier(actor, request):
         return repeated, False

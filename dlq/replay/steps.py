@@ -10,7 +10,7 @@ from django.utils import timezone
 from controlplane.errors import Conflict
 from controlplane.jobs.leases import Lease
 from dlq.models import Replay
-from dlq.replay import observed, outcomes, outgoing, pacing, verdicts
+from dlq.replay import holding, observed, outcomes, outgoing, pacing, verdicts
 from dlq.replay.outcomes import Outcome
 from dlq.replay.sending import Cursor, Refused, Sender, sender_for
 from dlq.replay.transitions import halt, locked, move
@@ -58,6 +58,8 @@ def _pace(replay: Replay) -> pacing.Pace:
 def _next_step(replay: Replay) -> bool | timedelta:
     now = timezone.now()
     if replay.finished_at:
+        if until := verdicts.parked_until(replay):
+            return max(until - now, _SOONEST)
         is_watched = not replay.consumer.definition.is_managed
         may_come = is_watched and replay.counts.get(Outcome.UNCONFIRMED)
         return _LATE_NEWS_EVERY if may_come and now < replay.finished_at + _LATE_NEWS_FOR else True
@@ -161,5 +163,5 @@ def _cancel(replay: Replay, lease: Lease) -> None:
         sent = replay.offered
     with locked(replay, lease):
         _set_cursor(replay, sent)
-        outcomes.release_unsent(replay)
+        holding.follow(replay)
         move(replay, State.CANCELLED, "stopped", replay.why)

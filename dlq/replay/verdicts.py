@@ -1,7 +1,7 @@
 """What a replay's outcomes so far mean for it: go on, halt, or finish."""
 
 from collections import Counter
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
@@ -15,15 +15,31 @@ State = Replay.State
 
 PATIENCE = timedelta(minutes=10)
 """Beyond the consumer's retries. After so long with no news, what is awaited is unconfirmed."""
+PARKED_FOR = timedelta(days=1)
+"""The same for a parked record, whose next outcome may have been lost with its instance."""
 
 
 def judge(replay: Replay) -> None:
     """The last step of a `locked` transaction."""
+    _give_up_on_parked(replay)
     unconfirmed = _give_up_waiting(replay)
     if replay.state == State.SENDING:
         _judge_sending(replay, unconfirmed)
     elif replay.state in (State.SENT, State.CANCELLED) and not replay.finished_at:
         _finish_if_known(replay)
+
+
+def parked_until(replay: Replay) -> datetime | None:
+    if replay.stirred_at and replay.counts.get(Outcome.PARKED):
+        return replay.stirred_at + PARKED_FOR
+    return None
+
+
+def _give_up_on_parked(replay: Replay) -> None:
+    """Sending one again is safe: its key's sequence number applies it once."""
+    if (until := parked_until(replay)) and until <= timezone.now():
+        outcomes.settle(replay, replay.items.filter(outcome=Outcome.PARKED), Outcome.UNCONFIRMED)
+        outcomes.keep(replay)
 
 
 def _patience(replay: Replay) -> timedelta:
@@ -38,7 +54,7 @@ def _give_up_waiting(replay: Replay) -> int:
         return 0
     if timezone.now() < replay.stirred_at + _patience(replay):
         return 0
-    sent = replay.items.filter(number__lt=replay.sent)
+    sent = replay.items.filter(number__lt=replay.sent, outcome="")
     unconfirmed = outcomes.settle(replay, sent, Outcome.UNCONFIRMED)
     outcomes.keep(replay)
     return unconfirmed

@@ -1,5 +1,6 @@
 """Dead letters for tests: written to a real topic and ingested, or stored directly."""
 
+import time
 from contextlib import closing
 from itertools import count, islice
 
@@ -14,10 +15,13 @@ from tests.support import until
 from towpath.wire.headers import Stamp
 
 _offsets = count()
+_milliseconds = count(int(time.time() * 1000), -1)
 
 
 def stamp(**fields):
+    """Each is of another source record, unless they are given one `origin_timestamp`."""
     basics = {"reason": "error", "error_class": "KeyError", "origin_topic": "orders"}
+    basics["origin_timestamp"] = next(_milliseconds)
     return Stamp(**{**basics, "origin_partition": 0, "origin_offset": 7, **fields}).as_headers()
 
 

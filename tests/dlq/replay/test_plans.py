@@ -9,13 +9,13 @@ from django.utils import timezone
 from controlplane.approvals import services as approvals
 from controlplane.approvals.models import Approval
 from controlplane.audit.models import AuditEvent
-from dlq.models import DeadLetter, Replay, ReplayItem
+from dlq.models import DeadLetter, Repair, Replay, ReplayItem
 from dlq.records import Record
-from dlq.replay import drafts, holding
+from dlq.replay import drafts, freezing, holding
 from tests.controlplane.world import errors, run_jobs
 from tests.dlq.letters import stamp, store, store_all
-from tests.dlq.replay.asking import approve, asked, planned, post, preview, warnings
-from tests.dlq.replay.underway import managed, received, step, step_until, tally
+from tests.dlq.replay.asking import approve, asked, observed, planned, post, preview, warnings
+from tests.dlq.replay.underway import managed, received, step, step_until, tally, tell
 
 
 def states():
@@ -85,6 +85,8 @@ def test_a_large_replay_is_set_aside_by_a_job_then_throttled_and_cancelled(
     answer = world.api(world.on_call).post(f"/api/v1/replays/{replay.pk}/cancel/", {"reason": "No"})
     assert answer.json()["state"] == "cancelling"
     step_until(replay, "cancelled")
+    assert states().count("open") == 400
+    step(step(replay))
     assert (
         tally(replay)["not-sent"] == states().count("open") == 1000 - len(received(kafka, replay))
     )
@@ -118,6 +120,76 @@ def test_what_cannot_be_sent_is_left_out_with_its_reason(world):
     refused = post(world, consumer, dead_letters=[waiting.pk, fit.pk])
     assert "still being fetched" in errors(refused)[None]
     assert planned(asked(world, consumer)) == [fit.pk]
+
+
+def twin(consumer, written=1_700_000_000_000, key=b"key", **columns):
+    return store(consumer, key=key, headers=stamp(origin_timestamp=written), **columns)
+
+
+def test_replayed_once_though_a_source_record_has_several_dead_letters(world):
+    consumer = world.approved(ordering={"key": "orderId"})
+    first, second, later = twin(consumer), twin(consumer), store(consumer, origin_offset=8)
+    plan = preview(world, consumer)["plan"]
+    assert plan["left_out"] == {"Its source record is in this plan, as another dead letter.": 1}
+    assert "leaves out" not in str(plan["warnings"])
+    replay = asked(world, consumer)
+    assert planned(replay) == [first.pk, later.pk]
+    assert "is being replayed" in errors(post(world, consumer, dead_letters=[second.pk]))[None]
+    approve(world, replay)
+    Replay.objects.update(offered=2, sent=2)
+    tell(world, replay, applied=[0, 1])
+    assert "is being replayed" in errors(post(world, consumer, reason="Again"))[None]
+    assert states() == ["resolved", "open", "resolved"]
+
+
+def test_a_shared_offset_alone_does_not_make_two_dead_letters_one_record(world):
+    consumer = world.approved()
+    twin(consumer, state="failed-again"), twin(consumer, state="discarded")
+    others = [twin(consumer), twin(consumer, written=1_800_000_000_000)]
+    others += [twin(consumer, written=None, key=key) for key in (b"a", b"b")]
+    twin(consumer, written=None, key=b"a")
+    assert planned(asked(world, consumer)) == [letter.pk for letter in others]
+
+
+def test_a_record_is_as_old_as_its_source_however_lately_it_failed(world):
+    inbox = {"effect": "database", "idempotency": {"strategy": "inbox"}}
+    twin(old := world.approved(**inbox), written=1_000_000_000_000)
+    assert "older than the inbox remembers" in warnings(world, old)
+    twin(undated := world.approved(**inbox), written=None)
+    assert "age is unknown" in preview(world, undated)["plan"]["idempotency"]["text"]
+
+
+@pytest.mark.parametrize("written", [1_000_000_000_000, None])
+def test_another_reader_whose_inbox_may_have_forgotten_must_agree(world, written):
+    world.approved(topics=["orders"], effect="database", idempotency={"strategy": "inbox"})
+    store(consumer := observed(world, topics=["orders"]))
+    assert not preview(world, consumer)["plan"]["receivers"][0]["needs_consent"]
+    twin(consumer, written=written)
+    assert preview(world, consumer)["plan"]["receivers"][0]["needs_consent"]
+
+
+def test_the_consumer_is_locked_only_after_the_work_that_grows_with_the_plan(world):
+    flood(consumer := world.approved(), 3)
+    with CaptureQueriesContext(connection) as captured:
+        asked(world, consumer)
+    queries = [query["sql"] for query in captured]
+    lock = next(n for n, sql in enumerate(queries) if "FOR NO KEY UPDATE" in sql)
+    for work in ("insert into dlq_replayitem", "sha256", "SET CONSTRAINTS ALL IMMEDIATE"):
+        assert max(n for n, sql in enumerate(queries) if work in sql) < lock
+
+
+@pytest.mark.parametrize(
+    "meanwhile",
+    [
+        lambda letter: DeadLetter.objects.update(state="discarded"),
+        lambda letter: Repair.objects.create(dead_letter=letter, sealed_value=b"", authors=[]),
+    ],
+)
+def test_a_change_while_the_plan_is_frozen_refuses_the_request(world, monkeypatch, meanwhile):
+    letter, freeze = store(world.approved()), freezing.freeze
+    monkeypatch.setattr(freezing, "freeze", lambda *given: (freeze(*given), meanwhile(letter))[0])
+    assert "changed while" in errors(post(world, letter.consumer))[None]
+    assert not ReplayItem.objects.exists()
 
 
 def test_a_choice_past_the_limit_is_refused(world, monkeypatch):
@@ -197,6 +269,10 @@ class TestApprovalIsRefused:
         DeadLetter.objects.update(state="discarded")
         assert "digest differs" in refusal(world, replay, world.reviewer)
 
+    def test_if_a_dead_letter_was_restored_too_late_to_be_set_aside(self, world, replay, refusal):
+        DeadLetter.objects.update(state="open")
+        assert "digest differs" in refusal(world, replay, world.reviewer)
+
 
 def test_an_expired_plan_opens_its_dead_letters(world):
     store(consumer := world.approved())
@@ -222,7 +298,7 @@ def test_the_approver_sees_the_preview_that_the_requester_saw(world):
     ]
     assert (before["seconds"], before["copies"]) == (3, 3)
     page = world.browser(world.reviewer).get(replay.get_absolute_url()).text
-    for words in ("older than the inbox remembers", "copy: 3 of 3", "one source record: 2 of 3"):
+    for words in ("older than the inbox remembers", "copy: 3 of 3"):
         assert words in page
 
 

@@ -12,6 +12,8 @@ from dlq.models import Replay
 from dlq.replay import pacing, running, verdicts
 from dlq.replay.approval import ReplaySubject
 from dlq.replay.sending import Sender
+from tests.controlplane.world import errors
+from tests.dlq.replay.asking import approve, asked
 from tests.dlq.replay.underway import (
     begin,
     fail,
@@ -153,6 +155,34 @@ def test_silence_is_unconfirmed_and_a_late_report_still_counts(replay, kafka_wor
     tell(kafka_world, replay, applied=[1])
     assert (again.total, tally(replay)) == (1, {"applied": 2, "not-sent": 18})
     assert letter_states(replay)[:2] == ["resolved", "in-replay"]
+
+
+def test_a_late_success_voids_a_waiting_plan_that_would_repeat_it(replay, kafka_world):
+    fall_silent(replay)
+    again = asked(kafka_world, step(replay).consumer)
+    tell(kafka_world, replay, applied=[0])
+    assert "digest differs" in errors(approve(kafka_world, again))[None]
+    assert letter_states(again) == ["resolved", "in-replay"]
+
+
+def test_a_record_that_is_reported_late_as_parked_and_then_applied_is_resolved(replay, kafka_world):
+    fall_silent(replay)
+    tell(kafka_world, step(replay), parked=[0])
+    tell(kafka_world, replay, applied=[0])
+    assert letter_states(replay)[:2] == ["resolved", "open"]
+
+
+def test_a_parked_record_of_which_no_more_is_heard_is_open_after_a_day(kafka_world):
+    fail(consumer := managed(kafka_world), numbers(2))
+    replay = step(begin(kafka_world, consumer))
+    tell(kafka_world, replay, applied=[0], parked=[1])
+    step_until(replay, "finished")
+    fall_silent(replay)
+    assert tally(step(replay)) == {"applied": 1, "parked": 1}
+    Replay.objects.update(stirred_at=timezone.now() - verdicts.PARKED_FOR)
+    assert tally(step(replay)) == {"applied": 1, "unconfirmed": 1}
+    assert letter_states(replay) == ["resolved", "open"]
+    assert replay.job.finished_at
 
 
 def test_only_the_runtimes_first_final_word_on_a_sent_record_counts(kafka_world):
