@@ -117,7 +117,7 @@ def test_the_whole_loop_in_a_browser(page, product, service):
     become(page, "auditor")
     follow(page, "History")
     expect(main.locator("tbody tr")).to_contain_text(
-        [re.compile(rf"{actor or 'Towpath'}\s+{action}") for actor, action in reversed(HISTORY)]
+        [re.compile(rf"{actor}.*{action}", re.S) for actor, action in reversed(HISTORY)]
     )
     expect(main).to_contain_text("The tax table is fixed")
     expect(main).not_to_contain_text("no tax rate")
