@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python .venv --constraints requirements.lock
 
-.PHONY: docs demo test chaos lint screenshots release-data lock
+.PHONY: docs demo test chaos bench lint screenshots release-data lock
 
 # PORT and TOWPATH_HOME choose the port and the data folder.
 demo: .venv/.server
@@ -16,6 +16,10 @@ test: lint
 # The long fault run. For a shorter one: make chaos ARGS='--seed 2 --records 50000 --faults 8'
 chaos: .venv/.tests
 	@$(BIN)/python -m tests.chaos $(ARGS)
+
+# Towpath beside its peers. For one row: make bench ARGS='per-record --repeats 1'
+bench: .venv/.tests
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/.tests
 	$(BIN)/ruff check
