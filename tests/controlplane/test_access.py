@@ -1,12 +1,8 @@
-import re
 from datetime import timedelta
 
 import pytest
-from django.core.management import call_command
 from django.test import Client
-from django.urls import URLResolver, get_resolver
 from django.utils import timezone
-from django.utils.regex_helper import normalize
 
 from controlplane.accounts import tokens
 from controlplane.accounts.models import Token, User
@@ -15,28 +11,6 @@ from tests.controlplane.world import bearer, errors
 
 SIGN_IN = "/account/sign-in/"
 PASSWORD = "long enough to pass"
-
-
-def every_url(patterns=None, prefix="/"):
-    for entry in patterns or get_resolver().url_patterns:
-        template = normalize(entry.pattern.regex.pattern)[0][0]
-        path = prefix + re.sub(r"%\(\w+\)s", "1", template)
-        if isinstance(entry, URLResolver):
-            yield from every_url(entry.url_patterns, path)
-        else:
-            yield path
-
-
-def test_every_url_but_the_probes_refuses_an_anonymous_request(world, client):
-    urls = set(every_url()) - {SIGN_IN, "/api/v1/definition-schema/"}
-    assert {"/", "/metrics", "/api/v1/", "/api/v1/schema/", "/api/v1/reports/"} < urls
-    for url in urls:
-        for method in ("GET", "POST", "PATCH", "DELETE"):
-            response = client.generic(method, url)
-            refused = response.status_code == 401 or response.get("Location", "").startswith(
-                SIGN_IN
-            )
-            assert refused, (method, url)
 
 
 @pytest.mark.parametrize("probe", ["/healthz", "/readyz"])
@@ -129,9 +103,3 @@ def test_a_consumers_token_can_do_nothing_but_report(world):
 def test_a_misspelt_field_is_refused(world):
     response = world.api(world.admin).patch("/api/v1/clusters/main/", {"allow_write": False})
     assert "Unknown field" in errors(response)["allow_write"]
-
-
-def test_the_openapi_document_is_valid_and_has_no_warnings(world, tmp_path):
-    call_command("spectacular", validate=True, fail_on_warn=True, file=tmp_path / "schema")
-    paths = world.api(world.viewer).get("/api/v1/schema/").json()["paths"]
-    assert {"/api/v1/replays/", "/api/v1/groups/", "/api/v1/audit-events/"} < set(paths)

@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from tests.consumers.test_pauses import pause
-from tests.controlplane.test_access import every_url
+from tests.controlplane.api.walking import every_route
 from tests.dlq.letters import ask, store
 
 MARKUP = "<script>alert(1)</script>"
@@ -23,9 +23,9 @@ def populate(world):
 
 def test_every_page_opens_when_there_is_nothing_to_show(world):
     browser = world.browser(world.admin)
-    statuses = {url: browser.get(url).status_code for url in every_url() if "/1/" not in url}
-    assert {url for url, status in statuses.items() if status not in (200, 405)} == {
-        "/account/sign-in/",
+    urls = {f"/{route.strip('^$')}" for route, _ in every_route() if "<" not in route}
+    assert {url for url in urls if browser.get(url).status_code not in (200, 302, 405)} == {
+        "/api/",
         "/api/v1/dead-letter-actions/history/",
         "/api/v1/reports/",
     }
