@@ -122,9 +122,12 @@ def personal_tokens(request: HttpRequest) -> HttpResponse:
         with refusals_on(form):
             issued = tokens.issue_personal(actor=actor, **form.cleaned_data)
             form = forms.PersonalTokenForm()
-    context = {"form": form, "issued": issued, "tokens": tokens.personal_tokens(actor)}
-    if actor.identity:
-        context["confirm_days"] = settings.TOWPATH_OIDC_TOKEN_DAYS
+    context = {
+        "form": form,
+        "issued": issued,
+        "tokens": tokens.personal_tokens(actor),
+        "confirm_days": settings.TOWPATH_OIDC_TOKEN_DAYS if actor.identity else None,
+    }
     return render(request, "accounts/tokens.html", context)
 
 
