@@ -53,6 +53,9 @@ class Client:
     def post(self, path: str, /, ticket: object = None, **body: object) -> Any:
         return _read(self._send("POST", path, json=body, headers={"Towpath-Ticket": ticket}))
 
+    def put(self, path: str, /, **body: object) -> Any:
+        return _read(self._send("PUT", path, json=body))
+
     def patch(self, path: str, /, **body: object) -> Any:
         return _read(self._send("PATCH", path, json=body))
 

@@ -10,7 +10,7 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
-from controlplane.demo import emergency, legacy, services, triage
+from controlplane.demo import emergency, legacy, replays, services, triage
 from controlplane.demo.company import LOGINS, Company, set_up_company
 from controlplane.demo.deployment import Deployment
 from controlplane.demo.events import LOST_ORDER, PARTITIONS
@@ -39,11 +39,11 @@ Things to try. Once you have signed in, the bar above each page switches logins.
   best-sellers    has no effect to repeat. As on-call, reset its offsets by a shift of -200; as
                   reviewer, approve; see its instance step out and come back.
   invoice-writer  fails in three ways that no plain replay cures. Open a KeyError, repair its
-                  country, and replay it: the reviewer sees the change.
+                  country, and replay it. A repaired sale already waits: as reviewer, approve it.
   settlement      fails as a Spring service does. Open a dead letter: the card number is masked,
                   and the fields that Spring dropped are back. Then search for {LOST_ORDER}.
                   Replay its timeouts: fraud-check would get them too, so admin must agree first.
-                  Its timeouts have an assignee and a note, and its Privacy tab shows a grant.
+                  They have an assignee, a note and one finished replay. Privacy shows a grant.
   ledger-export   stops a partition at each refund. As on-call, see the record, and skip it.
   stock-levels    falls behind on one partition in each flash sale. As on-call, pause that
                   partition alone for two minutes, set to resume by itself. On-call also undid a
@@ -86,7 +86,7 @@ def start_demo(stack: Supervisor) -> None:
         # People may revoke the owner's token. The demo goes on.
         with contextlib.suppress(StackError, requests.RequestException):
             deployment.advance()
-            is_triaged = is_triaged or triage.begin(company)
+            is_triaged = is_triaged or (triage.begin(company) and replays.begin(company))
 
 
 def _start_kafka(stack: Supervisor) -> str:

@@ -8,7 +8,15 @@ from controlplane.demo.client import Client
 from controlplane.stack.ports import is_free
 from tests.support import until
 
-LISTS = ("teams/", "users/", "memberships/", "tokens/", "consumer-tokens/", "revisions/")
+LISTS = (
+    "teams/",
+    "users/",
+    "memberships/",
+    "tokens/",
+    "consumer-tokens/",
+    "revisions/",
+    "replays/",
+)
 
 
 def client(run, role):
@@ -58,6 +66,14 @@ def test_the_demo_shows_each_trouble_and_a_second_start_adds_nothing(towpath_ser
     until(lambda: list(on_call.each("dead-letter-actions/", verb="note")))
     assert len(list(on_call.each("failure-groups/", assignee="owner"))) == 1
     assert [grant["user"] for grant in on_call.each("grants/")] == ["support"]
+
+    def replays():
+        return {replay["consumer"]: replay["state"] for replay in on_call.each("replays/")}
+
+    until(lambda: replays() == {"settlement": "finished", "invoice-writer": "pending"}, 90)
+    [repair] = on_call.each("replays/", consumer="invoice-writer")
+    reviewer.post(f"approvals/{repair['approval']['id']}/approve/")
+    until(lambda: on_call.get(f"replays/{repair['id']}/")["outcomes"] == {"applied": 1}, 60)
 
     [waiver] = on_call.each("waivers/")
     assert (waiver["consumer"], waiver["approval"]["state"]) == ("search-indexer", "approved")
