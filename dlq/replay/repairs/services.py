@@ -117,7 +117,9 @@ def _lock(actor: User, letter: DeadLetter) -> DeadLetter:
 
 
 def _denial(actor: User, letter: DeadLetter) -> str | None:
-    return access.refusal(actor, Permission.OPERATE, letter.consumer)
+    """A repair shows the payload, which a token that operates need not be allowed to see."""
+    denied = access.refusal(actor, Permission.OPERATE, letter.consumer)
+    return denied or access.refusal(actor, Permission.READ_PAYLOADS, letter.consumer)
 
 
 def _closed(letter: DeadLetter) -> str | None:

@@ -8,6 +8,8 @@ from controlplane.accounts import tokens
 from controlplane.accounts.models import Scope, Token
 from controlplane.approvals.models import Approval
 from controlplane.clusters.models import Cluster
+from dlq.models import DeadLetter
+from dlq.replay.repairs import services as repairs
 from tests.controlplane.world import bearer, errors
 
 TOKENS = "/api/v1/tokens/"
@@ -42,6 +44,13 @@ def test_each_scope_allows_its_own_deeds_and_no_others(world):
         implied = {"metrics"} if scope == "metrics" else {"metrics", "read"}
         assert allowed == ({scope} | implied) & set(answers)
         assert all(answers[deed].status_code < 300 for deed in allowed)
+
+
+def test_repairing_shows_no_payload_to_a_token_that_only_operates(world):
+    letter, owner = DeadLetter(consumer=world.approved()), world.owner
+    owner.token = tokens.issue_personal(actor=owner, name="test", scopes=["operate"]).token
+    assert "payloads scope" in repairs.refusal(owner, letter)
+    assert repairs.editable(owner, letter) is None
 
 
 def test_a_scope_gives_nothing_that_its_owner_lacks(world):
