@@ -6,6 +6,7 @@ from django.core.management.base import BaseCommand
 
 from controlplane.keys.starting import require_keys
 from controlplane.watcher import watch
+from towpath.collector import tune_collector
 
 
 class Command(BaseCommand):
@@ -16,4 +17,5 @@ class Command(BaseCommand):
         stopping = Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopping.set())
+        tune_collector()
         watch(stopping)

@@ -1,6 +1,5 @@
 """Runs an instance as a process: signals, the shutdown deadline, and the exit code."""
 
-import gc
 import logging
 import math
 import os
@@ -11,6 +10,7 @@ import time
 import traceback
 from typing import NoReturn
 
+from towpath.collector import tune_collector
 from towpath.errors import SetupError
 from towpath.runtime.accounting import describe
 from towpath.runtime.assignment import HookFailed
@@ -35,7 +35,7 @@ def run_process(instance: Instance, *, parent: int | None = None) -> int:
 
     for number in STOP_SIGNALS:
         signal.signal(number, lambda number, _: signals.append(number))
-    _tune_collector()
+    tune_collector()
     thread = threading.Thread(target=run, name="towpath-poll", daemon=True)
     thread.start()
     while thread.is_alive():
@@ -67,13 +67,6 @@ def _explain(error: BaseException) -> None:
     else:
         frames = "".join(traceback.format_tb(error.__traceback__))
         log.error("Stopped by %s.\n%s", describe(error), frames)
-
-
-def _tune_collector() -> None:
-    """Thousands of records are in hand at once and die by reference count. At its default
-    thresholds, the cycle collector would scan them all, over and over."""
-    gc.freeze()
-    gc.set_threshold(100_000, 10, 10)
 
 
 def _exit_now(code: int) -> NoReturn:
