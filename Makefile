@@ -8,10 +8,12 @@ INSTALL := $(BIN)/uv pip install --quiet --python .venv --constraints requiremen
 demo: .venv/.server
 	@exec $(BIN)/towpath-server demo
 
-# ARGS goes to pytest, as in: make test ARGS='-x tests/dlq'
+# ARGS goes to pytest, as in: make test ARGS='-x tests/dlq'. Each worker starts its own servers,
+# and most tests wait on them, so more workers than cores pay off.
+WORKERS ?= 3
 test: lint
 	@$(BIN)/python -m tests.support.browser
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
 
 # The long fault run. For a shorter one: make chaos ARGS='--seed 2 --records 50000 --faults 8'
 chaos: .venv/.tests
