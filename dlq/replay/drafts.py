@@ -29,7 +29,7 @@ from dlq.filters import DEAD_LETTERS
 from dlq.formats.catalog import FORMATS
 from dlq.models import DeadLetter, Repair, ReplayItem
 from dlq.replay import targets, twins
-from dlq.replay.arrays import any_of
+from dlq.replay.arrays import is_among
 from dlq.replay.holding import is_busy
 from dlq.replay.targets import Target
 from towpath.definition import Definition
@@ -60,7 +60,7 @@ _EARLIER = """
                 union all
                 select id, key_hash, origin_offset, false from dlq_deadletter
                 where consumer_id = %s and state in ('open', 'in-replay')
-                    and id not in (select unnest(%s::bigint[]))
+                    and id <> all (%s::bigint[])
             ) listed
             where key_hash is not null group by 1, 2, 3
         ) letters
@@ -149,8 +149,11 @@ def draft(
     chosen = targets.named(consumer, target) if target else _likeliest(consumer, letters)
     is_taken = _is_taken(consumer)
     obstacles = _obstacles(consumer, chosen, is_taken, is_named=bool(target))
-    spare = twins.spare(consumer, _judged(letters, obstacles).filter(why=""), is_taken)
-    letters = _judged(letters, obstacles | {why: Q(pk__in=any_of(spare[why])) for why in spare})
+    cases = (When(condition, then=Value(why)) for why, condition in obstacles.items())
+    letters = letters.annotate(why=Case(*cases, default=Value(""), output_field=TextField()))
+    spare = twins.spare(consumer, letters.filter(why=""), is_taken)
+    spare_ids = [pk for ids in spare.values() for pk in ids]
+    letters = letters.exclude(is_among(spare_ids))
     rows = list(
         letters.values("why", "group", "error_class").annotate(
             count=Count("pk"),
@@ -161,11 +164,11 @@ def draft(
             unplaced=Count("pk", filter=Q(origin_topic="") | Q(origin_partition=None)),
         )
     )
+    rows += [{"why": why, "count": len(ids), "newest": max(ids)} for why, ids in spare.items()]
     # In a flood the newest always await their originals, and would join between look and request.
     newest = max((row["newest"] for row in rows if row["why"] != _FETCHING), default=0)
     fit = letters.filter(why="", pk__lte=newest)
-    facts = _facts(consumer, fit, rows, [pk for ids in spare.values() for pk in ids])
-    return Draft(consumer, chosen, fit, facts, newest)
+    return Draft(consumer, chosen, fit, _facts(consumer, fit, rows, spare_ids), newest)
 
 
 def order_matters(definition: Definition) -> bool:
@@ -180,12 +183,6 @@ def _likeliest(consumer: Consumer, letters: Letters) -> Target:
         letters.filter(state=State.OPEN).values_list("origin_topic").annotate(Count("pk"))
     )
     return max(allowed, key=lambda target: origins.get(target.topic, 0))
-
-
-def _judged(letters: Letters, obstacles: dict[str, Q]) -> QuerySet[Any]:
-    """Each with `why` it is left out: the first obstacle that applies."""
-    cases = (When(condition, then=Value(why)) for why, condition in obstacles.items())
-    return letters.annotate(why=Case(*cases, default=Value(""), output_field=TextField()))
 
 
 def _is_taken(consumer: Consumer) -> Q:

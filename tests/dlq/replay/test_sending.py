@@ -59,9 +59,10 @@ def test_byte_for_byte_from_the_dead_letter_topic_to_the_replay_topic(kafka_worl
         (b"\x00\xff", b"\x00\xc3\x28", odd),
         (b"large", bytes(range(256)) * 8000, []),
     ]
+    failure = stamp(attempts=3, origin_timestamp=None)
     kafka.produce(
         consumer.definition.dead_letter_topic,
-        [{"key": k, "value": v, "headers": [*h, *stamp(attempts=3)]} for k, v, h in records],
+        [{"key": k, "value": v, "headers": [*h, *failure]} for k, v, h in records],
     )
     ingest(kafka_world, len(records))
     replay = begin(kafka_world, consumer)
