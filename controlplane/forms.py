@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Any
 
 from django import forms
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db.models import Model
 from django.forms.renderers import TemplatesSetting
+from django_filters import IsoDateTimeFilter
+from django_filters.fields import IsoDateTimeField
 
 from controlplane.errors import Conflict
 from controlplane.requests import note_refusal
@@ -37,6 +40,25 @@ class Renderer(TemplatesSetting):
 
 class MomentInput(forms.DateTimeInput):
     input_type = "datetime-local"
+
+
+class MomentField(forms.DateTimeField):
+    """Gives UTC: Python reads zone offsets that PostgreSQL refuses."""
+
+    def to_python(self, value: Any) -> datetime | None:
+        moment = super().to_python(value)
+        try:
+            return moment and moment.astimezone(UTC)
+        except OverflowError:
+            raise ValidationError(self.error_messages["invalid"], "invalid") from None
+
+
+class _IsoMomentField(MomentField, IsoDateTimeField):  # type: ignore[misc]
+    pass
+
+
+class MomentFilter(IsoDateTimeFilter):  # type: ignore[misc]
+    field_class = _IsoMomentField
 
 
 class ProseField(forms.CharField):

@@ -16,7 +16,7 @@ from consumers.models import Consumer
 from consumers.registry.filters import OfConsumerFilter
 from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.models import User
-from controlplane.forms import MomentInput
+from controlplane.forms import MomentFilter, MomentInput
 from dlq.formats.catalog import FORMATS
 from dlq.groups import counts
 from dlq.groups.assigning import OVERFLOW
@@ -69,12 +69,8 @@ class DeadLetterFilter(django_filters.FilterSet):  # type: ignore[misc]
     key = _text("Key", "searching")
     event_id = _text("Event id", "searching")
     header = _text("Header", "searching", "name=value")
-    since = django_filters.IsoDateTimeFilter(
-        "failed_at", "gte", label="Since (UTC)", widget=MomentInput
-    )
-    until = django_filters.IsoDateTimeFilter(
-        "failed_at", "lt", label="Until (UTC)", widget=MomentInput
-    )
+    since = MomentFilter("failed_at", "gte", label="Since (UTC)", widget=MomentInput)
+    until = MomentFilter("failed_at", "lt", label="Until (UTC)", widget=MomentInput)
     origin_topic = _text("Origin topic")
     origin_partition = IdFilter(label="Origin partition")
     origin_offset = IdFilter(label="Origin offset")

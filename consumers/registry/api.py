@@ -233,7 +233,7 @@ class Revisions(Resource[Revision]):
     def markdown(self, request: Request, pk: str) -> HttpResponse:
         return exports.review_as_markdown(self.get_object())
 
-    @extend_schema(responses={(200, "application/yaml"): str})
+    @extend_schema(responses={(200, "application/yaml"): dict})
     @action(["GET"], detail=True)
     def yaml(self, request: Request, pk: str) -> HttpResponse:
         return exports.definition_as_yaml(self.get_object())

@@ -8,15 +8,15 @@ from consumers.lag.readings import Reading
 from consumers.pauses.forms import PartitionsField
 from consumers.registry.models import Consumer
 from consumers.reprocessing import drafts, scope
-from controlplane.forms import MomentInput, ProseField
+from controlplane.forms import MomentField, MomentInput, ProseField
 
 MAX_OFFSET = 2**62
 MAX_RATE = 1_000_000
 
 
-def _moment(label: str, help_text: str = "") -> forms.DateTimeField:
+def _moment(label: str, help_text: str = "") -> MomentField:
     widget = MomentInput({"step": 1}, format="%Y-%m-%dT%H:%M:%S")
-    return forms.DateTimeField(label=label, required=False, widget=widget, help_text=help_text)
+    return MomentField(label=label, required=False, widget=widget, help_text=help_text)
 
 
 def _offset(label: str, help_text: str = "", least: int = 0) -> forms.IntegerField:

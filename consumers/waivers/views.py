@@ -8,13 +8,13 @@ from django.utils import timezone
 from consumers.views import heading
 from consumers.waivers import services
 from controlplane.accounts.authentication import actor_of
-from controlplane.forms import MomentInput, ProseField, refusals_on
+from controlplane.forms import MomentField, MomentInput, ProseField, refusals_on
 from controlplane.pages import posted
 
 
 class WaiverForm(forms.Form):
     reason = ProseField(help_text="Why the risk is acceptable for now, and what will end it.")
-    until = forms.DateTimeField(
+    until = MomentField(
         label="Expires (UTC)",
         widget=MomentInput(format="%Y-%m-%dT%H:%M"),
         initial=lambda: timezone.now() + timedelta(days=14),

@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from controlplane.accounts.models import User
 from controlplane.audit import actions
 from controlplane.audit.models import AuditEvent
-from controlplane.forms import MomentInput
+from controlplane.forms import MomentFilter, MomentInput
 
 Events = QuerySet[AuditEvent]
 
@@ -46,12 +46,8 @@ class ScopeFilter(django_filters.FilterSet):  # type: ignore[misc]
     """A period becomes a range of positions, which every index of the events ends in."""
 
     consumer = django_filters.CharFilter(label="Consumer")
-    since = django_filters.IsoDateTimeFilter(
-        method="from_time", label="Since (UTC)", widget=MomentInput
-    )
-    until = django_filters.IsoDateTimeFilter(
-        method="before_time", label="Until (UTC)", widget=MomentInput
-    )
+    since = MomentFilter(method="from_time", label="Since (UTC)", widget=MomentInput)
+    until = MomentFilter(method="before_time", label="Until (UTC)", widget=MomentInput)
 
     class Meta:
         model = AuditEvent

@@ -10,11 +10,11 @@ from controlplane.accounts.models import User
 from controlplane.accounts.roles import CHANGED
 from controlplane.audit import access
 from controlplane.audit.models import AuditEvent
-from controlplane.forms import MomentInput
+from controlplane.forms import MomentField, MomentInput
 
 
 class RolesForm(forms.Form):
-    at = forms.DateTimeField(label="At (UTC)", required=False, widget=MomentInput)
+    at = MomentField(label="At (UTC)", required=False, widget=MomentInput)
     person = forms.CharField(required=False)
     team = forms.CharField(required=False)
 

@@ -38,6 +38,7 @@ class ConnectionTest(serializers.Serializer[Any]):
 
 class ClusterSerializer(serializers.ModelSerializer[Cluster]):
     stored_secrets = serializers.ListField(child=serializers.CharField(), read_only=True)
+    oauth_token_url, schema_registry_url = _text(), _text()
     missing_acls = MissingAcl(many=True, read_only=True)
 
     class Meta:

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from consumers.models import Consumer
 from controlplane.accounts.models import User
-from controlplane.accounts.policy import Permission
+from controlplane.accounts.policy import Permission, token_refusal
 from controlplane.audit import chain
 from controlplane.encryption import seal
 from controlplane.errors import Conflict
@@ -68,10 +68,12 @@ def start(action: Action, scope: Scope) -> Action:
 
 
 def cancel_refusal(actor: User, action: Action) -> str | None:
-    if actor.pk == action.actor_id:
-        return None
+    """Whoever began it may stop it whatever their roles are now, but not with a lesser token."""
     consumers = Consumer.objects.filter(pk__in=action.batches.values("consumer"))
-    refusals = (RULES[action.verb].refusal(actor, consumer) for consumer in consumers)
+    if actor.pk == action.actor_id:
+        refusals = (token_refusal(actor, Permission.TRIAGE, consumer) for consumer in consumers)
+    else:
+        refusals = (RULES[action.verb].refusal(actor, consumer) for consumer in consumers)
     return next(filter(None, refusals), None)
 
 

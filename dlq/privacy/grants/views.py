@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 from consumers.views import heading
 from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.models import User
-from controlplane.forms import MomentInput, ProseField, refusals_on
+from controlplane.forms import MomentField, MomentInput, ProseField, refusals_on
 from controlplane.pages import posted, refusals_as_messages
 from dlq.privacy.grants import services
 from dlq.privacy.grants.models import Grant, active_grants
@@ -25,7 +25,7 @@ class GrantForm(forms.Form):
         label="Person",
     )
     reason = ProseField(help_text="Why they need to see these payloads.")
-    expires_at = forms.DateTimeField(
+    expires_at = MomentField(
         label="Expires (UTC)",
         widget=MomentInput(format="%Y-%m-%dT%H:%M"),
         initial=lambda: timezone.now() + timedelta(days=1),

@@ -115,8 +115,9 @@ class Scene:
         sending = self.make("replays", consumer=name, dead_letters=[replayed], **WHY)
         self.replay, self.emergency = sending["id"], sending["approval"]["id"]
         self.make(f"approvals/{self.emergency}/break-glass", **WHY)
-        pending = self.make("replays", consumer=name, dead_letters=[asked], **WHY)
-        self.pending_replay, self.urgent = pending["id"], pending["approval"]
+        self.pending_replay = self.make("replays", consumer=name, dead_letters=[asked], **WHY)["id"]
+        plain = [store(self.consumer).pk]
+        self.urgent = self.make("replays", consumer=name, dead_letters=plain, **WHY)["approval"]
         self.make("dead-letter-actions", verb="discard", dead_letters=[self.discarded], **WHY)
         self.make("dead-letter-actions", verb="note", note=PLANTED, group=self.failure_group)
         noted = self.make("dead-letter-actions", verb="note", note=PLANTED, filter={"key": PLANTED})
@@ -131,8 +132,7 @@ class Scene:
     def _operations(self):
         world, name = self.world, self.consumer.name
         self.kafka.produce(self.topic, [{"key": PLANTED, "value": json.dumps([PLANTED])}] * 2)
-        stuck = [problem("stuck", topic=self.topic, partition=0, offset=n) for n in (0, 1)]
-        world.report(self.consumer, revision=2, problems=stuck)
+        self.report_stuck(sequence=1)
         with closing(Fetcher(world.cluster)) as fetcher:
             fetcher.step()
         self.blocking_record = BlockingRecord.objects.get(offset=0).pk
@@ -161,6 +161,11 @@ class Scene:
             self._operator.get(path).json().get("results") or self._admin.get(path).data["results"]
         )
         return f"{path}{rows[0].get('id') or rows[0]['position']}/"
+
+    def report_stuck(self, sequence=2):
+        """A report goes stale while the walk goes on."""
+        stuck = [problem("stuck", topic=self.topic, partition=0, offset=n) for n in (0, 1)]
+        self.world.report(self.consumer, sequence, revision=2, problems=stuck)
 
     def keep_action_running(self):
         Action.objects.filter(pk=self.action).update(state="running", ended_at=None)

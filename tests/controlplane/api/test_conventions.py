@@ -135,3 +135,9 @@ def test_a_clients_file_is_imported_without_its_secrets(world):
     answer = world.api(world.viewer).post("/api/v1/consumers/import/", {"text": SPRING})
     [definition] = answer.json()["definitions"]
     assert (definition["groupId"], SECRET in answer.text) == ("billing", False)
+
+
+@pytest.mark.parametrize("path", ["audit-events/?since", "dead-letters/?until", "held-roles/?at"])
+def test_a_time_in_any_zone_is_read_or_refused(world, path):
+    api, times = world.api(world.admin), ("2026-01-01T00:00-23:09", "9999-12-31T23:00-23:09")
+    assert [api.get(f"/api/v1/{path}={time}").status_code for time in times] == [200, 400]
