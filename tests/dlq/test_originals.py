@@ -12,6 +12,7 @@ from dlq.models import DeadLetter
 from dlq.originals import duty, explain_source, unfit
 from dlq.originals.duty import Originals
 from dlq.originals.lookup import Found, Lack, Lookup, Place
+from dlq.privacy.projection import project_again
 from tests.controlplane.world import World
 from tests.dlq.letters import ingest, stamp
 from tests.dlq.originals import fetch_originals, spring, texts
@@ -46,7 +47,7 @@ class Desk:
 
     def pointer(self, offset, topic_id):
         place = {"origin_topic": self.topic, "origin_offset": offset, "origin_topic_id": topic_id}
-        return {"headers": stamp(not_copied="all", **place)}
+        return {"headers": stamp(not_copied="all", origin_timestamp=None, **place)}
 
     def fail(self, *records):
         total = DeadLetter.objects.count() + len(records)
@@ -161,8 +162,13 @@ def test_a_flood_of_one_consumer_s_does_not_hold_up_another(desk, kafka, monkeyp
     desk.fail(*[desk.spring(1)] * 10)
     quiet.fail(quiet.spring(1))
     turns = []
+
+    def note_turn(consumer, letters, also):
+        turns.append(consumer)
+        project_again(consumer, letters, also)
+
     monkeypatch.setattr(duty, "TURN_LETTERS", 2)
-    monkeypatch.setattr(duty, "refresh", lambda consumer, _: turns.append(consumer))
+    monkeypatch.setattr(duty, "project_again", note_turn)
     fetch_originals(desk.world)
     assert (len(turns), quiet.consumer in turns[:2]) == (6, True)
 

@@ -99,9 +99,8 @@ class Format:
             raise Unfit("The payload must stay the object or array that it was.")
         is_binary = last_header(self._record, "ce_specversion") is not None
         is_broken = before is None
-        is_cloud_event = self._definition.payload.format == "cloudevents" or (
-            "specversion" in (after if is_broken else before)
-        )
+        known: Any = after if is_broken else before
+        is_cloud_event = self._definition.payload.format == "cloudevents" or "specversion" in known
         if is_binary:
             before, after = {"data": before}, {"data": after}
         elif is_cloud_event:
