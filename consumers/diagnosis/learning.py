@@ -12,7 +12,7 @@ from consumers.diagnosis.models import Baseline
 from consumers.lag.models import Group
 from consumers.registry.filters import CONSUMERS
 from consumers.registry.models import Consumer
-from consumers.status import with_readings
+from consumers.status import status_of, with_readings
 from consumers.telemetry.history import Totals, totals
 from consumers.timeline import TimelineEvent
 from controlplane.watcher import Duty
@@ -41,6 +41,7 @@ class Learner(Duty):
             baseline.rates["retrying"] = retrying[consumer.group_id]
             _note_changes(consumer, baseline, now)
             _sample(consumer, baseline, now)
+            baseline.state = status_of(consumer).state
             found = diagnosis_of(consumer)
             cause, before = found.cause if found else "", baseline.cause
             if cause not in _LASTING:

@@ -21,6 +21,8 @@ class Baseline(models.Model):
     changed_at = models.DateTimeField(null=True)
     cause = models.CharField(max_length=30, blank=True)
     """As last put on the timeline."""
+    state = models.CharField(max_length=20, blank=True)
+    """Of its status at `at`, so that a list can find the most urgent without judging them all."""
 
     def __str__(self) -> str:
         return f"baseline of {self.consumer}"
