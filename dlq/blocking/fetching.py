@@ -14,7 +14,7 @@ from consumers.telemetry.problems import troubles_of
 from controlplane.clusters.models import FRESH_FOR, Cluster
 from controlplane.watcher import Duty
 from dlq.blocking.models import BlockingRecord
-from dlq.originals.lookup import Answers, Lookup, Place
+from dlq.originals.lookup import Answers, Lack, Lookup, Place
 
 MOST_OF_A_CONSUMER = 50
 _MAX_BYTES = 2**20
@@ -74,9 +74,10 @@ class Fetcher(Duty):
 
 def _kept(answers: Answers, place: Place) -> tuple[bytes | None, str]:
     """The sealed record, or why there is none."""
-    if place not in answers:
+    found = answers.get(place, Lack.DENIED)
+    if found is Lack.DENIED:
         return None, "Kafka did not answer, or did not let Towpath read it. Towpath keeps trying."
-    if (found := answers[place]) is None:
+    if found is Lack.GONE:
         return None, "Kafka no longer has this record."
     sealed = found.record.sealed()
     if max(len(found.record.value or b""), len(sealed)) > _MAX_BYTES:
