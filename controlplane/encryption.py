@@ -7,7 +7,6 @@ any change of content, with no switch that turns the trigger off.
 """
 
 import os
-import zlib
 from functools import cache
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from django.conf import settings
+from isal import isal_zlib
 
 MARK = b"\xc1\xf5"
 """No UTF-8 text, JSON or MessagePack starts so."""
@@ -49,7 +49,7 @@ class Key(NamedTuple):
 def seal(plain: bytes) -> bytes:
     """Compresses first, because PostgreSQL cannot compress ciphertext."""
     # Setting up a compressor costs more than a short text could save.
-    packed = b"z" + zlib.compress(plain, 1) if len(plain) > 512 else b"=" + plain
+    packed = b"z" + isal_zlib.compress(plain, 1) if len(plain) > 512 else b"=" + plain
     own = os.urandom(_KEY_BYTES)
     return _wrap(own) + AESGCM(own).encrypt(_ONLY_NONCE, packed, None)
 
@@ -59,7 +59,7 @@ def unseal(sealed: bytes | memoryview) -> bytes:
         packed = AESGCM(_unwrap(sealed)).decrypt(_ONLY_NONCE, sealed[HEADER_BYTES:], None)
     except InvalidTag:
         raise Unreadable(_DAMAGED) from None
-    return zlib.decompress(packed[1:]) if packed.startswith(b"z") else packed[1:]
+    return isal_zlib.decompress(packed[1:]) if packed.startswith(b"z") else packed[1:]
 
 
 def rewrap(header: bytes | memoryview) -> bytes:
@@ -100,7 +100,7 @@ def derive(secret: str, purpose: bytes) -> bytes:
 
 
 def _wrap(own: bytes) -> bytes:
-    key, nonce = keys()[0], os.urandom(_NONCE_BYTES)
+    key, nonce = next(iter(_ring(secrets()).values())), os.urandom(_NONCE_BYTES)
     return key.label + nonce + key.cipher.encrypt(nonce, own, None)
 
 

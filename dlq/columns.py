@@ -3,7 +3,9 @@
 
 def label(text: str | None) -> str:
     """PostgreSQL's text holds neither NUL nor half of a surrogate pair."""
-    return (text or "")[:255].replace("\x00", "\ufffd").encode(errors="replace").decode()
+    if not text:
+        return ""
+    return text[:255].replace("\x00", "\ufffd").encode(errors="replace").decode()
 
 
 def number(value: int | None) -> int | None:

@@ -1,10 +1,9 @@
-from functools import cached_property
-
 import pgtrigger
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.urls import reverse
+from django.utils.functional import cached_property
 
 from consumers.models import Consumer
 from controlplane.accounts.models import User

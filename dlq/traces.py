@@ -9,7 +9,11 @@ from typing import NamedTuple
 _LONGEST_CACHED = 16_384
 
 _JAVA_FRAMES = re.compile(
-    r"\n((?:[\t ]++(?:at [^\s(]++\(|\.\.\. \d++ (?:more|common))[^\n]*+\n)++)"
+    r"""\n((?:
+        \tat\ [^\n]*+(?<=\))\n  # as Java itself prints one, which is far quicker to match
+      | [\t ]++(?:at\ [^\s(]++\(|\.\.\.\ \d++\ (?:more|common))[^\n]*+\n
+    )++)""",
+    re.VERBOSE,
 )
 _JAVA_FRAME = re.compile(r"^\s++at ([^\s(]++)\(([^:)\n]*+)(?::(\d{1,9}))?", re.MULTILINE)
 _JAVA_HEAD = re.compile(r"([^\W\d][\w$.]{0,254}+)(?::\s?|\n|$)")
@@ -77,7 +81,8 @@ class Trace(NamedTuple):
 
 
 def parse(text: str | None) -> Trace:
-    text = (text or "").replace("\r\n", "\n") + "\n"
+    text = text or ""
+    text = (text.replace("\r\n", "\n") if "\r" in text else text) + "\n"
     # One language's message may quote the other's trace, so the earlier of the two decides.
     python = text.find(_PYTHON_START)
     is_python = python >= 0 and not _JAVA_FRAMES.search(text, 0, python)

@@ -1,8 +1,9 @@
 """The one reader of every format. Anyone can write headers: a malformed one counts as absent."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from dlq.formats.catalog import ARROYO, FORMATS, TOWPATH, UNKNOWN
 from dlq.formats.description import Format
@@ -10,10 +11,10 @@ from dlq.records import Record
 from towpath.wire.headers import PREFIX, Headers, Stamp, without_stamp
 
 _MARKED = {mark: each.name for each in FORMATS.values() for mark in each.marks}
+_OF_ORIGIN = {field for field in Stamp.__struct_fields__ if field.startswith("origin_")}
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(msgspec.Struct, frozen=True):
     format: str
     """A name in `catalog.FORMATS`."""
     stamp: Stamp
@@ -44,10 +45,11 @@ def read_failure(record: Record) -> Failure:
     last = dict(headers)
     seen = _formats_in(last)
     writer = _last_writer(seen, headers)
-    own = without_stamp(headers)
+    own = headers
     for each in seen:
         names, prefixes = each.strip, each.prefixes
         own = [pair for pair in own if not (pair[0].startswith(prefixes) or pair[0] in names)]
+    own = without_stamp(own)
     if writer in (TOWPATH, UNKNOWN):
         return Failure(writer.name, Stamp.read(headers), own)
     facts = _facts(writer, dict(reversed(headers)), last)
@@ -59,7 +61,7 @@ def read_failure(record: Record) -> Failure:
 
 
 def _formats_in(values: dict[str, bytes | None]) -> list[Format]:
-    names = {name for mark, name in _MARKED.items() if values.get(mark)}
+    names = {_MARKED[name] for name in values if name in _MARKED and values[name]}
     marked = [FORMATS[name] for name in sorted(names)]
     return [each for each in marked if not each.yields] or marked
 
@@ -82,7 +84,7 @@ def _facts(
     earliest, latest = (last, first) if writer.prepends else (first, last)
     facts: dict[str, Any] = {"reason": "error"}
     for header, (field, decode) in writer.facts.items():
-        value = (earliest if field.startswith("origin_") else latest).get(header)
+        value = (earliest if field in _OF_ORIGIN else latest).get(header)
         if value is not None and facts.get(field) is None:
             facts[field] = decode(value)
     for header, endings in writer.undecodable.items():

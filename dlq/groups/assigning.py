@@ -64,7 +64,7 @@ def place(consumer: Consumer, pairs: Iterable[tuple[DeadLetter, Signature]]) -> 
                     stored.append(letter.pk)
                     if letter.group_id:
                         heirs[letter.group_id][group] += 1
-                letter.group = group
+                letter.group_id = group.pk
             if stored:
                 rows = DeadLetter.objects.filter(pk__in=stored)
                 rows.update(group=group, error_class=signature.error_class)

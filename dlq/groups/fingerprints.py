@@ -1,6 +1,7 @@
 """What makes two failures the same."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from django.utils.crypto import salted_hmac
@@ -66,7 +67,7 @@ def template(message: str) -> str:
     """The message with a gap in place of each part that varies from one record to the next."""
     text = " ".join(message[:_READ].split())
     text = _DATA.sub(GAP, _QUOTED.sub(_unless_a_name, text))
-    text = _WORD.sub(_unless_steady, text)
+    text = _WORD.sub(lambda word: _unless_steady(word[0]), text)
     return label(_GAPS.sub(GAP, text)[:_KEPT])
 
 
@@ -76,6 +77,7 @@ def _unless_a_name(quoted: re.Match[str]) -> str:
     return quoted[0] if _NAMING.search(quoted.string, max(0, start - 13), start) else GAP
 
 
-def _unless_steady(word: re.Match[str]) -> str:
-    stem = word[0].rstrip(".:!?")
-    return GAP + word[0][len(stem) :] if _VARIES.search(stem) else word[0]
+@lru_cache(maxsize=1000)
+def _unless_steady(word: str) -> str:
+    stem = word.rstrip(".:!?")
+    return GAP + word[len(stem) :] if _VARIES.search(stem) else word

@@ -10,12 +10,11 @@ from django.db import Error, transaction
 from django.utils import timezone
 
 from consumers.models import Consumer
-from dlq import originals
+from dlq import bulk, originals
 from dlq.columns import label, number
 from dlq.formats import read_failure
 from dlq.groups import assigning
 from dlq.groups.fingerprints import Signature
-from dlq.ingest.copying import copy_in
 from dlq.ingest.routing import Readers
 from dlq.models import DeadLetter
 from dlq.privacy.projection import WITHHELD, Projector
@@ -50,17 +49,17 @@ def store(readers: Readers, arrivals: Iterable[Arrival]) -> None:
     for pk in sorted(owned):
         # The row is read afresh under its lock, so that the masks are those in force at the commit.
         consumer = Consumer(pk=pk).locked()
-        projector = Projector(consumer)
-        signed = [(letter, _derive(consumer, projector, letter)) for letter in owned[pk]]
+        projector, topics = Projector(consumer), originals.source_topics(consumer)
+        signed = [(letter, _derive(consumer, projector, topics, letter)) for letter in owned[pk]]
         assigning.place(consumer, signed)
-        copy_in(_sealed(letter) for letter in owned[pk])
+        bulk.insert(_sealed(letter) for letter in owned[pk])
         link_failures(consumer, [letter for letter in owned[pk] if _was_read(letter)])
         Consumer.objects.filter(pk=pk).update(dead_lettered_at=now)
 
 
 def _bare(arrival: Arrival, now: datetime) -> DeadLetter:
     record = arrival.record
-    letter = DeadLetter(
+    letter = bulk.unsaved(
         topic=arrival.topic,
         topic_id=arrival.topic_id,
         partition=arrival.partition,
@@ -89,10 +88,12 @@ def _owner(readers: Readers, letter: DeadLetter) -> Consumer:
     return readers.owner_of(letter.failure)
 
 
-def _derive(consumer: Consumer, projector: Projector, letter: DeadLetter) -> Signature:
-    letter.consumer = consumer
+def _derive(
+    consumer: Consumer, projector: Projector, source_topics: set[str], letter: DeadLetter
+) -> Signature:
+    letter.consumer_id = consumer.pk
     try:
-        _describe(consumer, letter)
+        _describe(letter, source_topics)
         projection = projector.project(letter)
         projector.apply(letter, projection)
         return assigning.signature_of(letter, projection)
@@ -105,7 +106,7 @@ def _derive(consumer: Consumer, projector: Projector, letter: DeadLetter) -> Sig
         return _withhold(consumer, letter)
 
 
-def _describe(consumer: Consumer, letter: DeadLetter) -> None:
+def _describe(letter: DeadLetter, source_topics: set[str]) -> None:
     failure = letter.failure
     stamp = failure.stamp
     letter.format = failure.format
@@ -116,7 +117,7 @@ def _describe(consumer: Consumer, letter: DeadLetter) -> None:
     letter.origin_partition = number(stamp.origin_partition)
     letter.origin_offset = number(stamp.origin_offset)
     letter.written_at = _moment(stamp.origin_timestamp, _LAST_PLAUSIBLE)
-    letter.source = originals.first_source(consumer, failure)
+    letter.source = originals.first_source(failure, source_topics)
     letter.is_whole = originals.unfit(letter) is None
 
 

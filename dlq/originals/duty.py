@@ -3,7 +3,7 @@
 import time
 from datetime import timedelta
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from consumers.models import Consumer
@@ -14,7 +14,7 @@ from dlq.groups.assigning import as_arrivals
 from dlq.letters import DeadLetter
 from dlq.originals.lookup import Found, Lack, Lookup, Place
 from dlq.originals.standing import Source, source_topics, unfit
-from dlq.privacy.projection import refresh
+from dlq.privacy.projection import project_again
 
 TURN_LETTERS = 1000
 ASK_AGAIN_SECONDS = 30
@@ -104,7 +104,7 @@ class Originals(Duty):
 def _settle(consumer: Consumer, answers: dict[int, Found | Lack]) -> int:
     # Read under the lock, so that nothing is stored for one that was purged meanwhile.
     consumer = consumer.locked()
-    letters = list(_WANTED.filter(pk__in=answers).order_by("pk"))
+    letters = list(_WANTED.filter(pk__in=answers).defer("terms").order_by("pk"))
     for letter in letters:
         found = answers[letter.pk]
         if isinstance(found, Found) and _is_the_one(letter, found):
@@ -113,9 +113,8 @@ def _settle(consumer: Consumer, answers: dict[int, Found | Lack]) -> int:
         else:
             letter.source = Source.REFUSED if found is Lack.DENIED else Source.GONE
         letter.is_whole = unfit(letter) is None
-    _save(letters)
     with as_arrivals(consumer):
-        refresh(consumer, letters)
+        project_again(consumer, letters, also=("source", "is_whole", "sealed_original"))
     return len(letters)
 
 
@@ -131,23 +130,3 @@ def _is_the_one(letter: DeadLetter, found: Found) -> bool:
     # All that is left to go by: a record cannot be written after it failed.
     latest = (letter.failed_at + _CLOCK_SKEW).timestamp() * 1000
     return stamp.origin_topic_id is not None or (original.timestamp or 0) <= latest
-
-
-def _save(letters: list[DeadLetter]) -> None:
-    """`bulk_update` takes longer to build its query than Kafka does to answer."""
-    with connection.cursor() as cursor:
-        cursor.execute(
-            """
-            UPDATE dlq_deadletter AS letter
-            SET source = new.source, is_whole = new.is_whole, sealed_original = new.original
-            FROM unnest(%s::bigint[], %s::text[], %s::boolean[], %s::bytea[])
-                AS new (id, source, is_whole, original)
-            WHERE letter.id = new.id
-            """,
-            [
-                [letter.pk for letter in letters],
-                [str(letter.source) for letter in letters],
-                [letter.is_whole for letter in letters],
-                [letter.sealed_original for letter in letters],
-            ],
-        )

@@ -40,12 +40,13 @@ def source_topics(consumer: Consumer) -> set[str]:
     return cleared_topics(consumer).intersection(consumer.definition.topics)
 
 
-def first_source(consumer: Consumer, failure: Failure) -> Source:
+def first_source(failure: Failure, topics: set[str]) -> Source:
+    """`topics` are the consumer's `source_topics`."""
     stamp = failure.stamp
     place = (stamp.origin_topic, stamp.origin_partition, stamp.origin_offset)
     if failure.keeps_source or None in place:
         return Source.COPY
-    return Source.WANTED if stamp.origin_topic in source_topics(consumer) else Source.REFUSED
+    return Source.WANTED if stamp.origin_topic in topics else Source.REFUSED
 
 
 def unfit(letter: DeadLetter) -> str | None:

@@ -9,10 +9,10 @@ import re
 from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 import msgspec
+from django.utils.functional import cached_property
 
 from dlq.display import MAX_SHOWN_BYTES
 from dlq.privacy.decoding import Payload, document_in
@@ -191,6 +191,8 @@ def _text(data: bytes) -> str:
 
 def _leaves(node: Any) -> Iterator[str]:
     match node:
+        case str():
+            yield node
         case dict():
             yield from _leaves(list(node.values()))
         case list():
@@ -198,5 +200,5 @@ def _leaves(node: Any) -> Iterator[str]:
                 yield from _leaves(item)
         case msgspec.Raw():
             yield bytes(node).decode()
-        case str() | int() if not isinstance(node, bool):
+        case int() if not isinstance(node, bool):
             yield str(node)

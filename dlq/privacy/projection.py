@@ -1,14 +1,15 @@
 """Derives from a dead letter, under its masks, all that lists, search and groups use."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from django.db import Error, connection, transaction
+from django.db import Error, transaction
 
 from consumers.clearance import masking_consumers
 from consumers.models import Consumer
+from dlq import bulk
 from dlq.columns import label
 from dlq.groups.assigning import assign
 from dlq.models import DeadLetter
@@ -26,14 +27,6 @@ WITHHELD = "Towpath could not read or mask this record, so it is withheld. Its b
 AWAITS_ORIGINAL = "The error shows once the original is fetched."
 COLUMNS = ("key_hash", "event_type", "sealed_glance", "masks_version", "awaited_schema", "terms")
 
-_SAVE = f"""
-    update dlq_deadletter letter
-    set ({", ".join(COLUMNS)}) = (hash, type, glance, version, schema, found::bigint[])
-    from unnest(
-        %s::bigint[], %s::bigint[], %s::text[], %s::bytea[], %s::int[], %s::text[], %s::text[]
-    ) given (id, hash, type, glance, version, schema, found)
-    where letter.id = given.id
-"""
 _Source = DeadLetter.Source
 _MASKED_BYTES = MASK.encode()
 
@@ -62,13 +55,16 @@ class Projector:
         )
 
     def masked(self, letter: DeadLetter) -> Masked:
-        records = [letter.failed_record, *([copy_of(letter)] if letter.original else ())]
+        return self._masked(letter, [copy_of(letter)] if letter.original else [])
+
+    def _masked(self, letter: DeadLetter, copies: list[Record]) -> Masked:
+        records = [letter.failed_record, *copies]
         is_partial = letter.source not in (_Source.COPY, _Source.FETCHED)
         stamp, rules = letter.failure.stamp, self.rules(letter)
         return Masked(records, stamp, rules, self.decode, is_partial=is_partial)
 
     def project(self, letter: DeadLetter) -> Projection:
-        masked = self.masked(letter)
+        masked = self._masked(letter, [copy_of(letter)] if _copy_differs(letter) else [])
         record, _ = masked.record()
         event_id, event_type = masked.event(self._places)
         message, (trace, prose) = masked.message(), masked.trace()
@@ -117,6 +113,14 @@ def copy_of(letter: DeadLetter) -> Record:
     return Record(copy.key, copy.value, letter.failure.own_headers, copy.headers_lost)
 
 
+def _copy_differs(letter: DeadLetter) -> bool:
+    """Only then can it hold a masked value that the original lacks."""
+    if not letter.original:
+        return False
+    copy, failed = copy_of(letter), letter.failed_record
+    return (copy.key, copy.value, copy.headers) != (failed.key, failed.value, failed.headers)
+
+
 @transaction.atomic
 def refresh(consumer: Consumer, letters: Iterable[DeadLetter]) -> None:
     """Projects stored dead letters again, and regroups them. It reads them anew under the
@@ -128,14 +132,18 @@ def refresh(consumer: Consumer, letters: Iterable[DeadLetter]) -> None:
     outdated = purged.filter(masks_version__lt=consumer.masks_version)
     outdated.update(event_type="", masks_version=consumer.masks_version)
     purged.update(awaited_schema="")
+    project_again(consumer, list(rows.filter(purged_at=None).defer("terms")))
+
+
+def project_again(consumer: Consumer, letters: list[DeadLetter], also: Sequence[str] = ()) -> None:
+    """For unpurged dead letters that were read under the consumer's lock. The columns in `also`
+    are saved in the same statement, since each update of a row rewrites all its indexes."""
     projector = Projector(consumer)
-    pairs = [
-        (letter, _project_or_withhold(projector, letter)) for letter in rows.filter(purged_at=None)
-    ]
+    pairs = [(letter, _project_or_withhold(projector, letter)) for letter in letters]
     for letter, projection in pairs:
         projector.apply(letter, projection)
     assign(consumer, pairs)
-    _save([letter for letter, _ in pairs])
+    bulk.save(letters, [*COLUMNS, *also])
 
 
 def _project_or_withhold(projector: Projector, letter: DeadLetter) -> Projection:
@@ -148,14 +156,6 @@ def _project_or_withhold(projector: Projector, letter: DeadLetter) -> Projection
         # The exception's message may quote the record.
         logger.error("Withheld %s after %s", letter, type(error).__name__)
         return Projection(None, "", "", WITHHELD, "", [], "")
-
-
-def _save(letters: list[DeadLetter]) -> None:
-    """In one statement, as `bulk_update` would, without its expression for every cell."""
-    columns = [[getattr(letter, name) for letter in letters] for name in ("id", *COLUMNS)]
-    columns[-1] = [f"{{{','.join(map(str, found))}}}" for found in columns[-1]]
-    with connection.cursor() as cursor:
-        cursor.execute(_SAVE, columns)
 
 
 def _terms(shown: Record, raw: Record, text: str) -> set[int]:

@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Collection
-from functools import cached_property
 from itertools import takewhile
 from operator import eq
 from urllib.parse import quote
+
+from django.utils.functional import cached_property
 
 MASK = "[masked]"
 
