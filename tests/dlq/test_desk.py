@@ -216,6 +216,7 @@ def test_a_record_shows_its_key_s_others_and_the_replays_of_its_earlier_failures
     consumer = world.approved()
     earlier = store(consumer)
     replay, again = ask(world, consumer, [earlier]), store(consumer)
+    replay.items.update(failed_as=again)
     store(consumer, key=b"another", origin_offset=8)
     page, _ = detail(world, again)
     assert page.context["same_key"] == page.context["same_origin"] == [earlier]
