@@ -38,6 +38,7 @@ class Bench:
         self.valkey = valkey
         self._shared: dict[Hashable, Any] = {}
         self._open = ExitStack()
+        self._family = ""
 
     def launcher(self, name: str) -> AbstractContextManager[Launcher]:
         """Its processes stop with the block. `launcher.logs` is a folder of its own."""
@@ -59,12 +60,19 @@ class Bench:
             yield RunningProduct(**vars(set_up_company(parts, self.kafka.bootstrap)), parts=parts)
 
     def shared(self, make: Callable[..., AbstractContextManager[T]], *arguments: Hashable) -> T:
-        """Enters `make(bench, *arguments)` once, and keeps it for later rows."""
+        """Enters `make(bench, *arguments)` once, and keeps it for the rest of the family of rows."""
         if (make, arguments) not in self._shared:
             self._shared[make, arguments] = self._open.enter_context(make(self, *arguments))
         return self._shared[make, arguments]
 
+    def turn_to(self, family: str) -> None:
+        """What one family of rows has left running must not weigh on the next."""
+        if family != self._family:
+            self.close()
+            self._family = family
+
     def close(self) -> None:
+        self._shared.clear()
         self._open.close()
 
 

@@ -24,6 +24,7 @@ def measure(
     on_figure: Callable[[str, float], None] = lambda name, figure: None,
 ) -> Figures:
     """Contenders take turns, so that a slow minute on the machine falls on all of them."""
+    bench.turn_to(row.family)
     with row.set_up(bench, size) as contenders:
         figures = {name: [] for name in contenders if only.lower() in name.lower()}
         for _ in range(min(repeats, row.most_repeats or repeats)):

@@ -108,6 +108,11 @@ class Row:
     set_up: Callable[[Bench, int], AbstractContextManager[Contenders]]
     most_repeats: int | None
 
+    @property
+    def family(self) -> str:
+        """The module or package of `benchmarks.rows` that it is in."""
+        return self.set_up.__module__.split(".")[2]
+
 
 def row(
     title: str,

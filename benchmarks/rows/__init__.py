@@ -5,6 +5,9 @@ from importlib import import_module
 from benchmarks.row import Row
 
 _MODULES = [
+    "runtime.beside_peers",
+    "ingest",
+    "replay",
     "commands",
 ]
 

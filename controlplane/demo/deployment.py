@@ -10,7 +10,7 @@ from controlplane.stack.processes import PYTHON, Process
 from controlplane.stack.supervisor import Supervisor
 
 # In these states the definition may not be on the control topic, and an instance would not start.
-_UNPUBLISHED = ("unknown", "waiting")
+UNPUBLISHED = ("unknown", "waiting")
 
 
 class Deployment:
@@ -31,7 +31,7 @@ class Deployment:
             consumer = self._owner.get(f"consumers/{service.name}/")
             if consumer["approved_revision"] is None:
                 continue
-            if consumer["status"]["state"] in _UNPUBLISHED:
+            if consumer["status"]["state"] in UNPUBLISHED:
                 complete = False
             else:
                 self._deploy(service)

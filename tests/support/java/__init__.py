@@ -10,24 +10,24 @@ _BIN = tools.JAVA.folder / "lib/jvm/bin"
 _QUICK = ("-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
 
 
-def _jars(name):
-    lines = (_HERE / f"{name}-jars.txt").read_text().splitlines()
-    return tools.Tool(name, "maven", tuple(line for line in lines if not line.startswith("#")))
+def pinned_jars(file):
+    pins = tuple(line for line in file.read_text().splitlines() if not line.startswith("#"))
+    return tools.Tool(file.stem.removesuffix("-jars"), "maven", pins)
 
 
-SPRING_JARS = _jars("spring")
-CONNECT_JARS = _jars("connect")
+SPRING_JARS = pinned_jars(_HERE / "spring-jars.txt")
+CONNECT_JARS = pinned_jars(_HERE / "connect-jars.txt")
 
 
-def start(launcher, jars, source, *arguments, main=None):
+def start(launcher, jars, source, *arguments, main=None, options=_QUICK):
     """Compiles the source and runs it in the launcher's folder, until the launcher is closed."""
     tools.install(launcher, jars)
-    name, classes = Path(source).stem, launcher.logs / "classes"
+    source, classes = _HERE / source, launcher.logs / "classes"
     path = ("-cp", f"{classes}:{jars.folder}/*:{tools.KAFKA_JARS.folder}/*")
     javac = [_BIN / "javac", *(f"-J{option}" for option in _QUICK), "-proc:none"]
-    subprocess.run([*javac, *path, "-d", classes, _HERE / source], check=True)
-    command = [_BIN / "java", *_QUICK, *path, main or name, *arguments]
-    return launcher.start(name, command, cwd=launcher.logs)
+    subprocess.run([*javac, *path, "-sourcepath", source.parent, "-d", classes, source], check=True)
+    command = [_BIN / "java", *options, *path, main or source.stem, *arguments]
+    return launcher.start(source.stem, command, cwd=launcher.logs)
 
 
 def await_records(broker, process, topic, count):
