@@ -1,6 +1,7 @@
 """What the audit log asks of this app."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from datetime import datetime
 
 from django.utils import timezone
 
@@ -27,6 +28,18 @@ def backfills(ids: Collection[int]) -> dict[int, Facts]:
 def resets(ids: Collection[int]) -> dict[int, Facts]:
     found = Reset.objects.filter(pk__in=ids).select_related("ended_by")
     return {plan.pk: _of_plan(plan) for plan in found}
+
+
+def under_way(at: datetime) -> dict[str, Iterable[int]]:
+    rows = {
+        "pause": Pause.objects.filter(asked_at__lt=at),
+        "backfill": Backfill.objects.filter(approval__requested_at__lt=at),
+        "reset": Reset.objects.filter(approval__requested_at__lt=at),
+    }
+    return {
+        kind: earlier.exclude(ended_at__lt=at).values_list("pk", flat=True)
+        for kind, earlier in rows.items()
+    }
 
 
 def _of_pause(pause: Pause) -> Facts:

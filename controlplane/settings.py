@@ -45,6 +45,7 @@ TOWPATH_REGISTER_FACTS = {
     "replay": "dlq.replay.register.replays",
     "reset": "consumers.registers.resets",
 }
+TOWPATH_UNDER_WAY = ["consumers.registers.under_way", "dlq.replay.register.under_way"]
 TOWPATH_JOB_RUNNERS = {
     "audit-check": "controlplane.audit.checking.run_job",
     "action": "dlq.actions.running.run_job",
@@ -280,6 +281,7 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "A control plane for Kafka consumers.",
     "VERSION": "1",
     "COMPONENT_SPLIT_REQUEST": True,
+    "GET_LIB_DOC_EXCLUDES": "controlplane.api.plumbing",
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "SERVE_INCLUDE_SCHEMA": False,
     "POSTPROCESSING_HOOKS": [

@@ -42,6 +42,8 @@ class Audience:
     def _hears(self, channel: Channel, alert: Alert) -> bool:
         if person := channel.person:
             return person.pk == alert.person_id or (alert.team_id is None and person.is_admin)
+        if alert.nature.is_for_admins:
+            return False
         if alert.team_id is None:
             return (alert.cluster_id, channel.team_id) in self._tenancies
         return channel.team_id == alert.team_id

@@ -13,6 +13,7 @@ class Kind:
     is_urgent: bool = True
     insists: str = ""
     """If set, it is sent again and again, and this is why it cannot be silenced."""
+    is_for_admins: bool = False
 
 
 KINDS = {
@@ -43,4 +44,5 @@ KINDS = {
     ),
     "watcher-quiet": Kind("Watcher quiet", fires_after=30),
     "cluster-unreachable": Kind("Cluster unreachable", fires_after=120),
+    "audit-log": Kind("Audit log in doubt", resolves_after=0, is_for_admins=True),
 }

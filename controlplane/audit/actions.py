@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 REFUSED = "request.refused"
-PAUSES = ["pause.asked", "pause.recorded"]
+PAUSES = ["pause.asked", "pause.recorded", "pause.kept"]
 REPLAYS = ["replay.asked", "backfill.asked", "reset.asked"]
 INTERVENTIONS = PAUSES + REPLAYS
 
@@ -15,15 +15,15 @@ _EXCEPTIONAL_FLAGS = {
 }
 _EXCEPTIONAL_ACTIONS = {
     "waiver.asked": "waiver",
-    "dead_letter.repaired": "repair",
+    "dead-letter.repaired": "repair",
     "dead-letters.discard-started": "discard",
     "dead-letters.discarded": "discard",
     "dead-letters.purge-started": "purge",
     "dead-letters.purged": "purge",
     "skip.asked": "skip",
     "user.password-reset": "password-reset",
-    "dead_letter.revealed": "reveal",
-    "dead_letter.downloaded": "download",
+    "dead-letter.revealed": "reveal",
+    "dead-letter.downloaded": "download",
     "dead-letters.exported": "download",
 }
 EXCEPTIONS = list(dict.fromkeys([*_EXCEPTIONAL_FLAGS.values(), *_EXCEPTIONAL_ACTIONS.values()]))
@@ -50,11 +50,12 @@ _SENTENCES = {
     "dead-letters.*": "{actor} {did} dead letters of {consumer}",
     "dead-letters.key-looked-up": "{actor} looked up a key in the dead letters of {consumer}",
     "dead-letters.key-purge-asked": "{actor} asked to purge a key from {consumer}",
-    "dead_letter.repair_removed": "{actor} removed the repair of {subject}",
+    "dead-letter.repair-removed": "{actor} removed the repair of {subject}",
     "encryption.rotated": "{actor} rotated the encryption key",
     "failure-group.*": "{actor} {did} a failure group of {consumer}",
     "grant.given": "{actor} gave {subject}",
     "mapping.*": "{actor} {did} a mapping of the group {subject}",
+    "pause.kept": "{actor} kept a pause that its database had lost, as {subject}",
     "refusals.counted": "{actor} counted more refusals of {subject} than it listed",
     "replay.found-cancelled": "{actor} found that {subject} had been cancelled",
     REFUSED: "{someone} was refused {subject}",
@@ -81,6 +82,11 @@ def exception_of(action: str, details: Mapping[str, Any], is_by_person: bool) ->
     return next(flagged, _EXCEPTIONAL_ACTIONS.get(action, "")) if is_by_person else ""
 
 
+def begins_work(action: str) -> bool:
+    """Whether a job or a timer may go on with what it asks for."""
+    return action in PAUSES or action.endswith((".asked", "-started"))
+
+
 def sentence(actor: str, action: str, subject: str, consumer: str) -> str:
     thing, _, did = action.partition(".")
     verb, _, stage = did.partition("-")
@@ -97,7 +103,7 @@ def sentence(actor: str, action: str, subject: str, consumer: str) -> str:
     text = pattern.format(
         actor=actor or "Towpath",
         someone=actor or "Someone",
-        did=did.replace("-", " ").replace("_", " "),
+        did=did.replace("-", " "),
         verb=verb,
         subject=subject,
         consumer=consumer,

@@ -54,7 +54,7 @@ def append(
         consumer=consumer,
         team=team,
         reason=_storable(reason),
-        ticket=context.ticket,
+        ticket=context.ticket if context.request else _first_ticket(subject),
         details=_storable(msgspec.to_builtins(details or {}, str_keys=True, enc_hook=str)),
         exception=actions.exception_of(action, details or {}, actor is not None),
         address=context.address,
@@ -103,6 +103,13 @@ def read(after: int, up_to: int) -> Iterator[dict[str, Any]]:
 def team_of_consumer(name: str) -> str:
     """Empty if there is no such consumer."""
     return str(import_string(settings.TOWPATH_TEAM_OF_CONSUMER)(name))
+
+
+def _first_ticket(subject: Subject) -> str:
+    """What a job or a timer does comes under the ticket of the request that began the work."""
+    story = AuditEvent.objects.filter(subject_kind=subject.kind, subject_id=subject.id)
+    first = story.order_by("pk").values("action", "ticket").first()
+    return first["ticket"] if first and actions.begins_work(first["action"]) else ""
 
 
 def _team_of(subject: Model | Subject, consumer: str, details: Details) -> str:

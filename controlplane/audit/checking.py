@@ -11,7 +11,7 @@ from django.db.models import Subquery
 from django.utils import timezone
 
 from controlplane.accounts.models import User
-from controlplane.audit import access, chain, outlets, publishing
+from controlplane.audit import access, alarm, chain, outlets, publishing
 from controlplane.audit.models import AuditEvent, Check, Head
 from controlplane.errors import Conflict
 from controlplane.jobs.leases import Lease
@@ -71,6 +71,8 @@ def run_job(lease: Lease) -> bool:
             if check.state != "whole":
                 logger.error("Audit check: %s", check.verdict)
             _record(check, details)
+    if is_finished:
+        alarm.judge()
     return is_finished
 
 

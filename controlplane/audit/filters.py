@@ -3,8 +3,10 @@ from typing import Any
 
 import django_filters
 from django import forms
+from django.conf import settings
 from django.db import connection
 from django.db.models import Q, QuerySet
+from django.utils.module_loading import import_string
 
 from controlplane.accounts.models import User
 from controlplane.audit import actions
@@ -78,6 +80,20 @@ class RegisterFilter(ScopeFilter):
             return events.filter(actor=username)
         account = Q(subject_kind="user", subject_id=str(user.pk))
         return events.filter(Q(actor=user.username) | account)
+
+
+class InterventionFilter(RegisterFilter):
+    def from_time(self, events: Events, name: str, at: datetime) -> Events:
+        """A period also has what was asked for before it, and had not ended when it began."""
+        subjects = Q(pk__in=[])
+        for path in settings.TOWPATH_UNDER_WAY:
+            for kind, ids in import_string(path)(at).items():
+                subjects |= Q(subject_kind=kind, subject_id__in=[str(id) for id in ids])
+        if not (earlier := list(events.filter(subjects).values_list("pk", "at"))):
+            return super().from_time(events, name, at)
+        positions, times = zip(*earlier, strict=True)
+        stretch = super().from_time(events, name, min(at, *times))
+        return stretch.filter(Q(at__gte=at) | Q(pk__in=positions))
 
 
 class ExceptionFilter(RegisterFilter):

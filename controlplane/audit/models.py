@@ -3,6 +3,7 @@ from typing import Any
 import pgtrigger
 from django.db import models
 from django.db.models import Q
+from django.urls import reverse
 from django.utils import timezone
 
 from controlplane.audit import actions
@@ -95,7 +96,10 @@ class Head(models.Model):
         constraints = [models.CheckConstraint(condition=Q(id=1), name="one_audit_head")]
 
     def __str__(self) -> str:
-        return f"head at {self.position}"
+        return "history"
+
+    def get_absolute_url(self) -> str:
+        return reverse("integrity")
 
 
 class Outlet(models.Model):

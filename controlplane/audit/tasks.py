@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from controlplane.audit import chain, checking, publishing, refusals
+from controlplane.audit import alarm, chain, checking, publishing, refusals
 from controlplane.audit.models import Check
 from controlplane.celery import app
 
@@ -11,8 +11,9 @@ _CHECK_EVERY = timedelta(days=1)
 
 @app.task
 def publish() -> None:
-    refusals.close_windows()
     publishing.publish_head()
+    alarm.judge()
+    refusals.close_windows()
     # Beat's own daily schedule would begin again at each of its restarts.
     last = Check.objects.order_by("pk").last()
     is_due = not last or (last.finished_at and last.finished_at < timezone.now() - _CHECK_EVERY)

@@ -1,6 +1,7 @@
 """Replays, as the auditors' register shows them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from datetime import datetime
 
 from controlplane.audit.entries import Facts
 from controlplane.wording import count
@@ -13,6 +14,12 @@ _WORDS = {**dict(ReplayItem.Outcome.choices), "sent": "Sent, not yet heard of"}
 def replays(ids: Collection[int]) -> dict[int, Facts]:
     found = Replay.objects.in_bulk(ids)
     return {pk: _facts(found[pk], tally) for pk, tally in outcomes.tallies(found.values()).items()}
+
+
+def under_way(at: datetime) -> dict[str, Iterable[int]]:
+    earlier = Replay.objects.filter(approval__requested_at__lt=at)
+    unfinished = earlier.exclude(finished_at__lt=at).exclude(state=Replay.State.DECLINED)
+    return {"replay": unfinished.values_list("pk", flat=True)}
 
 
 def _facts(replay: Replay, tally: dict[str, int]) -> Facts:

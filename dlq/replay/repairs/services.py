@@ -89,7 +89,7 @@ def save(*, actor: User, letter: DeadLetter, payload: str) -> Repair:
         authors=sorted({*authors, actor.pk}),
     )
     repair.save()
-    chain.append(actor, "dead_letter.repaired", letter, consumer=letter.consumer.name)
+    chain.append(actor, "dead-letter.repaired", letter, consumer=letter.consumer.name)
     return repair
 
 
@@ -99,7 +99,7 @@ def remove(*, actor: User, letter: DeadLetter) -> None:
     if problem := _closed(letter):
         raise Conflict(problem)
     if Repair.objects.filter(dead_letter=letter).delete()[0]:
-        chain.append(actor, "dead_letter.repair_removed", letter, consumer=letter.consumer.name)
+        chain.append(actor, "dead-letter.repair-removed", letter, consumer=letter.consumer.name)
 
 
 def _diff(actor: User, letter: DeadLetter, sealed: bytes | memoryview | None) -> Diff:

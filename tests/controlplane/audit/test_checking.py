@@ -4,6 +4,8 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from controlplane.accounts import services
+from controlplane.alerts.deliveries import Audience
+from controlplane.alerts.models import Alert, Channel
 from controlplane.audit import checking, publishing, tasks
 from controlplane.audit.models import Check, Head
 from tests.controlplane.audit.steps import last, recompute, unguarded
@@ -121,3 +123,37 @@ def test_the_timer_checks_once_a_day(events):
         tasks.publish()
         run_jobs()
     assert Check.objects.get().state == "whole"
+
+
+def firing():
+    return [alert.summary for alert in Alert.objects.filter(kind="audit-log", resolved_at=None)]
+
+
+def test_on_the_record_a_break_alerts_the_admins_alone(world, events, heads_file):
+    world.approved()
+    publishing.publish_head()
+    with unguarded():
+        change(events)
+    recompute()
+    tasks.publish()
+    run_jobs()
+    assert "rewritten" in firing()[0]
+    Channel.objects.create(name="team", team=world.team)
+    own = Channel.objects.create(name="own", person=world.admin)
+    alert = Alert.objects.get()
+    assert Audience().of(alert) == [own]
+    for path in ("/alerts/", alert.get_absolute_url()):
+        assert "Audit log in doubt" in world.browser(world.admin).get(path).text
+
+
+def test_heads_that_cannot_be_sent_or_read_alert_until_that_is_mended(world, events, heads_file):
+    heads_file.mkdir()
+    tasks.publish()
+    run_jobs()
+    assert len(firing()) == 2
+    heads_file.rmdir()
+    tasks.publish()
+    assert ["could not read" in summary for summary in firing()] == [True]
+    checking.start(actor=world.admin)
+    run_jobs()
+    assert firing() == []

@@ -79,6 +79,50 @@ def test_one_page_says_who_paused_or_replayed_a_consumer_why_and_who_agreed(worl
     assert (entry["what"], entry["outcome"]) == (f"1 record to {consumer}.replay", "1 not sent.")
 
 
+def test_a_period_lists_what_was_under_way_as_it_began(world):
+    consumer = world.approved()
+    store(consumer)
+    ended, lasting = pause(world, consumer, "Brief"), pause(world, consumer, "Long")
+    asked(world, consumer, reason="Waiting")
+    pauses.resume(actor=world.owner, pause=ended)
+    pause(world, world.approved(), "Another matter")
+    since = timezone.now().strftime("%Y-%m-%dT%H:%M:%S.%f")
+    pauses.resume(actor=world.owner, pause=lasting)
+    pause(world, consumer, "New")
+    api = world.api(world.auditor)
+
+    def reasons(register):
+        rows = results(api, f"{register}/?consumer={consumer}&since={since}")
+        return [row["reason"] for row in rows]
+
+    assert reasons("interventions") == ["New", "Waiting", "Long"]
+    assert reasons("pause-register") == ["New", "Long"]
+
+
+def test_what_a_timer_does_later_has_the_ticket_of_the_request(world):
+    consumer, api = world.approved(), world.api(world.on_call)
+    terms = {"reason": "A deploy", "resume_plan": "None", "resumes_itself": True}
+    terms |= {"consumer": consumer.name, "deadline": timezone.now() + timedelta(minutes=5)}
+    api.post("/api/v1/pauses/", terms, headers={"Towpath-Ticket": "CHG-7"})
+    Pause.objects.update(deadline=timezone.now())
+    pauses.lapse(Pause.objects.get())
+    found = results(api, "audit-events/?ticket=CHG-7")
+    assert [event["action"] for event in found] == ["pause.ended", "pause.asked"]
+
+
+def test_what_people_do_to_a_dead_letter_is_listed_as_an_exception(world):
+    letter = store(world.approved(replay={"allowRepair": True}), b'{"amount": 1}').pk
+    api, why = world.api(world.reviewer), {"reason": "To see"}
+    chosen = {"dead_letters": [letter], **why}
+    api.post(f"/api/v1/dead-letters/{letter}/reveal/", why)
+    api.post(f"/api/v1/dead-letters/{letter}/download/", why)
+    api.post("/api/v1/dead-letter-actions/export/", chosen)
+    api.put(f"/api/v1/repairs/{letter}/", {"payload": '{"amount": 2}'})
+    api.post("/api/v1/dead-letter-actions/", {"verb": "discard", **chosen})
+    found = [each["exception"] for each in results(api, "exceptions/")]
+    assert found == ["discard", "repair", "download", "download", "reveal"]
+
+
 def test_exceptions_say_whether_a_second_person_has_looked(world):
     world.cluster.allow_self_approval = True
     world.cluster.save()
