@@ -13,6 +13,7 @@ from confluent_kafka import (
 )
 from django.db import transaction
 
+from consumers import restoring
 from consumers.registry.models import Consumer
 from controlplane.clusters import kafka
 from controlplane.clusters.models import Cluster
@@ -70,13 +71,24 @@ def run_job(lease: Lease) -> bool:
 def publish(consumer: Consumer, seen: ControlRecord | None = None) -> None:
     """Makes the consumer's topics and sends its latest state, above a differing record that was
     `seen` on the topic. A failure is left on the consumer, for its page."""
+    if seen:
+        _outrank(consumer, seen)
     try:
         _make_topics(consumer)
-        _send(consumer, seen)
+        _send(consumer)
     except KafkaException as error:
         failure = f"Kafka said: {kafka.explain(error)}"
         logger.warning("Cannot publish %s. %s", consumer, failure)
         Consumer.objects.filter(pk=consumer.pk).update(publish_error=failure)
+
+
+@transaction.atomic
+def _outrank(stale: Consumer, seen: ControlRecord) -> None:
+    consumer = stale.locked()
+    if seen.version >= consumer.control_version and seen != record_of(consumer):
+        consumer.control_version = seen.version + 1
+        consumer.save(update_fields=["control_version"])
+        restoring.take_over(consumer, seen)
 
 
 def _make_topics(consumer: Consumer) -> None:
@@ -89,17 +101,15 @@ def _make_topics(consumer: Consumer) -> None:
 
 
 @transaction.atomic
-def _send(stale: Consumer, seen: ControlRecord | None) -> None:
+def _send(stale: Consumer) -> None:
     # The lock lasts until the broker has answered, so no older state can follow a newer one.
     consumer = stale.locked()
     if consumer.approved_id != stale.approved_id:
         return  # The newer revision's topics may not exist yet. Its own job publishes it.
-    if seen and seen.version >= consumer.control_version and seen != record_of(consumer):
-        consumer.control_version = seen.version + 1
     with needing(Acl("Write", "topic", CONTROL_TOPIC)):
         _deliver(kafka.producer(consumer.cluster), record_of(consumer))
     consumer.published_version, consumer.publish_error = consumer.control_version, ""
-    consumer.save(update_fields=["control_version", "published_version", "publish_error"])
+    consumer.save(update_fields=["published_version", "publish_error"])
 
 
 def _deliver(producer: Producer, record: ControlRecord) -> None:

@@ -34,7 +34,7 @@ class PausePreviewSerializer(serializers.Serializer[scope.Preview]):
 class PauseSerializer(serializers.ModelSerializer[Pause]):
     consumer = name_of()
     owner = name_of()
-    asked_by = name_of()
+    asked_by = name_of(allow_null=True)
     ended_by = name_of(allow_null=True)
     overdue = serializers.BooleanField(source="is_overdue")
     effect = serializers.SerializerMethodField()

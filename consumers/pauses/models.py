@@ -24,7 +24,8 @@ class Pause(models.Model):
     deadline = models.DateTimeField()
     resumes_itself = models.BooleanField(default=False)
     """Otherwise it holds past its deadline, and is overdue: an unattended resume can do harm."""
-    asked_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    asked_by = models.ForeignKey(User, models.PROTECT, related_name="+", null=True)
+    """Null on one that only the control topic remembered."""
     asked_at = models.DateTimeField(default=timezone.now)
     extended_at = models.DateTimeField(null=True)
     extension_reasons = ArrayField(models.TextField(), default=list)

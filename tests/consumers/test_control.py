@@ -6,12 +6,12 @@ import pytest
 from consumers import control
 from consumers.models import Consumer
 from controlplane.clusters.models import Cluster
-from tests.consumers.test_pauses import pause
+from tests.consumers.test_pauses import act, pause, soon
 from tests.controlplane.world import run_jobs
 from tests.support import until
 from towpath.definition import Definition
 from towpath.names import CONTROL_TOPIC
-from towpath.wire.control import ControlRecord
+from towpath.wire.control import ControlRecord, Pause
 
 
 @pytest.fixture
@@ -76,3 +76,40 @@ def test_a_differing_record_on_the_topic_is_replaced_and_outranked(world, kafka,
 
     reconcile(world, lambda: getattr(last_record(kafka, consumer), "revision", None) == 1)
     assert last_record(kafka, consumer).version > (version or 0)
+
+
+def restored_behind(world, kafka, consumer, **newer):
+    """Kafka gets a later record than the database knows of. Gives the one that replaces it."""
+    run_jobs()
+    lost = msgspec.structs.replace(last_record(kafka, consumer), version=9, **newer)
+    kafka.produce(CONTROL_TOPIC, [{"key": consumer.name, "value": lost.encode()}])
+    reconcile(world, lambda: last_record(kafka, consumer).version > 9)
+    return last_record(kafka, consumer)
+
+
+def test_no_silent_pause_one_that_a_restore_forgot_is_kept_and_overdue(world, kafka):
+    consumer = world.approved()
+    known = Pause(id=pause(world, consumer).json()["id"])
+    forgotten = Pause(id=known.id + 50, topic="orders", partitions=(1,))
+    lapsed = Pause(id=known.id + 51, resume_at=soon(-1))
+
+    record = restored_behind(world, kafka, consumer, revision=2, pauses=(known, forgotten, lapsed))
+    assert [(p.topic, p.partitions, p.resume_at) for p in record.pauses] == [
+        (None, None, None),
+        ("orders", (1,), None),
+    ]
+    kept = consumer.pauses.get(pk=record.pauses[1].id)
+    until(lambda: kept.is_overdue)
+    assert (kept.owner, kept.asked_by) == (world.owner, None)
+    browser = world.browser(world.auditor)
+    assert "Its reason is lost" in browser.get("/history/pauses/").text
+    assert "Revision 1 is in force again" in browser.get(consumer.get_absolute_url()).text
+    assert act(world, kept.pk, "resume").status_code == 200
+    reconcile(world, lambda: last_record(kafka, consumer).pauses == (known,))
+
+
+def test_no_silent_pause_an_extension_that_a_restore_forgot_is_kept(world, kafka):
+    consumer, later = world.approved(), soon(50)
+    known = pause(world, consumer, resumes_itself=True).json()["id"]
+    record = restored_behind(world, kafka, consumer, pauses=(Pause(id=known, resume_at=later),))
+    assert max(each.resume_at for each in record.pauses) == later

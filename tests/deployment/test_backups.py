@@ -15,7 +15,7 @@ RELEASES = ROOT / "tests/deployment/releases"
 PAYLOAD = '{"to": "the front desk"}'
 
 
-def test_a_restore_keeps_the_history_and_payloads_and_repeats_no_replay(
+def test_a_restore_keeps_the_history_payloads_and_pauses_and_repeats_no_replay(
     kafka, postgres, valkey, tmp_path
 ):
     with closing(Launcher(tmp_path / "before")) as launcher:
@@ -23,6 +23,7 @@ def test_a_restore_keeps_the_history_and_payloads_and_repeats_no_replay(
         mailer = Mailer(lost, kafka)
         letter = mailer.fail(PAYLOAD)
         replay = mailer.ask_replay(letter)
+        heads_at_the_dump = (lost.folder / "audit-heads").read_text()
         follow("backups.md", "Back up", lost.environment, tmp_path)
 
         mailer.send(replay)
@@ -39,6 +40,7 @@ def test_a_restore_keeps_the_history_and_payloads_and_repeats_no_replay(
 
     database = postgres.create_database()
     settings = lost.environment | {"DATABASE_URL": database}
+    (lost.folder / "audit-heads").write_text(heads_at_the_dump)
     assert "whole" in follow("backups.md", "Restore", settings, tmp_path)
     against_heads = shell("towpath-server verify_audit --heads heads.log", settings, tmp_path)
     assert "cut off" in against_heads.stderr
@@ -48,7 +50,8 @@ def test_a_restore_keeps_the_history_and_payloads_and_repeats_no_replay(
         shown = mailer.owner.get(f"dead-letters/{letter['id']}/")["content"]
         assert b64decode(shown["value"]).decode() == PAYLOAD
         until(lambda: mailer.control_records()[-1].version > paused.version, 60)
-        assert not mailer.control_records()[-1].pauses
+        [kept] = mailer.control_records()[-1].pauses
+        mailer.owner.post(f"pauses/{kept.id}/resume/")
 
         assert mailer.owner.get(f"replays/{replay['id']}/")["sent"] == 0
         mailer.send(replay)
