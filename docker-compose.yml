@@ -15,6 +15,7 @@ x-environment: &environment
   CELERY_BROKER_URL: redis://valkey/0
   TOWPATH_SECRET_KEY_FILE: /run/secrets/secret-key
   TOWPATH_ENCRYPTION_KEYS_FILE: /run/secrets/encryption-keys
+  TOWPATH_AUDIT_HEADS: ${TOWPATH_AUDIT_HEADS:-file:/home/towpath/audit-heads}
 
 x-towpath: &towpath
   <<: *image
@@ -23,6 +24,7 @@ x-towpath: &towpath
   env_file: [{ path: towpath.env, required: false }] # Any other setting, such as TOWPATH_URL.
   secrets: [postgres-password, secret-key, encryption-keys]
   networks: [default, private]
+  volumes: ["heads:/home/towpath"]
   depends_on:
     migrate: { condition: service_completed_successfully }
     valkey: { condition: service_healthy }
@@ -137,5 +139,6 @@ secrets:
 
 volumes:
   demo:
+  heads:
   kafka:
   postgres:

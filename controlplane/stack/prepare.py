@@ -25,12 +25,14 @@ def prepare(folder: Path) -> None:
     django.setup()
     from controlplane.accounts import services, tokens
     from controlplane.accounts.models import User
+    from controlplane.audit import publishing
 
     call_command("migrate", interactive=False)
 
     password = kept_secret(folder / ADMIN_PASSWORD, PASSWORD_LENGTH)
     if not User.objects.exists():
         services.create_first_admin(username=ADMIN, password=password)
+        publishing.publish_head()  # So that a check has a head to read from the start.
 
     def first_admin() -> User | None:
         admin = User.objects.filter(username=ADMIN).first()

@@ -48,6 +48,7 @@ class Product:
         self.processes: dict[str, Process] = {}
         """By the `towpath-server` command that each runs."""
         secret_key = given("TOWPATH_SECRET_KEY") or kept_secret(folder / "secret-key", 64)
+        heads = folder.absolute() / "audit-heads"
         self.environment = {
             "DJANGO_SETTINGS_MODULE": "controlplane.settings",
             "DATABASE_URL": database_url,
@@ -55,6 +56,7 @@ class Product:
             "TOWPATH_SECRET_KEY": secret_key,
             "TOWPATH_URL": self.public_url,
             "TOWPATH_DEMO": str(int(demo)),
+            "TOWPATH_AUDIT_HEADS": given("TOWPATH_AUDIT_HEADS") or f"file:{heads}",
             "TOWPATH_LOG_FORMAT": given("TOWPATH_LOG_FORMAT") or "plain",
         }
         # Any such file has been read, and a process refuses a setting that it is given twice.
@@ -67,7 +69,7 @@ class Product:
         self._launcher.start("Database set-up", prepare, env=self.environment).finish()
         for command in _PARTS:
             self.start_part(command)
-        self.processes["web"].wait_until(self._answers)
+        self.processes["web"].wait_until(self.answers)
 
     def start_part(self, command: str) -> None:
         self.processes[command] = self._launcher.start(
@@ -82,7 +84,7 @@ class Product:
         """Outside the demo: the first admin's generated password, or "" once they change it."""
         return (self.folder / PASSWORD_TO_SHOW).read_text()
 
-    def _answers(self) -> bool:
+    def answers(self) -> bool:
         try:
             with direct_session() as session:
                 return session.get(f"{self.url}/readyz", timeout=5).ok

@@ -104,6 +104,8 @@ class Containers:
         for secret in self._compose["services"][service]["secrets"]:
             file = self._compose["secrets"][secret["source"]]["file"]
             text = text.replace(f"/run/secrets/{secret['source']}", file)
+        for volume in self._compose["services"][service]["volumes"]:
+            text = text.replace(volume["target"], str(self._folder / "tmp"))
         return text
 
     def command(self, service, arguments=None):
