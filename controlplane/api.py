@@ -7,6 +7,7 @@ from django.db.models import Model
 from django.http import QueryDict
 from django_filters import BooleanFilter
 from django_filters.rest_framework import DjangoFilterBackend
+from drf_spectacular.plumbing import get_lib_doc_excludes
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.request import Request
@@ -115,6 +116,11 @@ class Resource(mixins.ListModelMixin, mixins.RetrieveModelMixin, Endpoint[Row]):
 
     def show(self, row: Row, status: int = 200) -> Response:
         return Response(self.get_serializer(self.get_queryset().get(pk=row.pk)).data, status)
+
+
+def plumbing() -> list[type]:
+    """The classes whose docstrings are not for the OpenAPI document."""
+    return [*get_lib_doc_excludes(), Input, Endpoint, Resource]  # type: ignore[no-untyped-call]
 
 
 def name_of(**options: Any) -> serializers.CharField:

@@ -4,6 +4,8 @@ A service raises `PermissionDenied`, `ValidationError` (keyed by field) or `Conf
 sentence for the person who asked.
 """
 
+from typing import Any
+
 from django.core.exceptions import NON_FIELD_ERRORS, PermissionDenied, ValidationError
 from django.http import HttpRequest, JsonResponse
 from drf_standardized_errors.handler import ExceptionHandler
@@ -32,6 +34,13 @@ class ApiErrorHandler(ExceptionHandler):
                     errors["non_field_errors"] = general
                 return exceptions.ValidationError(errors)
         return super().convert_known_exceptions(exc)
+
+    def format_exception(self, exc: exceptions.APIException) -> dict[str, Any]:
+        """A form's own errors come with no code."""
+        answer = super().format_exception(exc)
+        for error in answer["errors"]:
+            error["code"] = error["code"] or "invalid"
+        return answer
 
 
 def is_api(request: HttpRequest) -> bool:

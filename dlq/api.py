@@ -100,6 +100,8 @@ class BreakdownSerializer(serializers.Serializer[Any]):
 
 
 class DeadLetters(Revealing):
+    """Records that a consumer gave up on."""
+
     queryset = DEAD_LETTERS
     filterset_class = DeadLetterFilter
 

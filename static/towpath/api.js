@@ -11,7 +11,6 @@
   SwaggerUIBundle({
     domNode: reference,
     url: reference.dataset.schema,
-    deepLinking: true,
     defaultModelsExpandDepth: -1,
     docExpansion: "none",
     filter: true,

@@ -141,3 +141,8 @@ def test_a_clients_file_is_imported_without_its_secrets(world):
 def test_a_time_in_any_zone_is_read_or_refused(world, path):
     api, times = world.api(world.admin), ("2026-01-01T00:00-23:09", "9999-12-31T23:00-23:09")
     assert [api.get(f"/api/v1/{path}={time}").status_code for time in times] == [200, 400]
+
+
+def test_an_error_from_a_filters_form_has_a_code(world):
+    period = {"since": "2026-01-02T00:00", "until": "2026-01-01T00:00"}
+    assert refusal(world.api(world.admin).get("/api/v1/interventions/", period)) == (400, "invalid")

@@ -2,8 +2,11 @@
 
 import pytest
 
+from controlplane.accounts.models import Scope
 from tests.controlplane.api.rules import ANYONE, PAYLOAD_READERS, PEOPLE, Rule, every_rule
+from tests.controlplane.api.scene import PASSWORD, WEBHOOK
 from tests.controlplane.api.walking import Walker, every_route, holds_payload, route_of
+from towpath.wire.report import PATH as REPORTS
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 _PROBES = ("/healthz", "/readyz")
@@ -32,6 +35,10 @@ def faults_of(rule, caller, outcome):
         yield "was shown a payload"
     if holds_payload(outcome.kept) or '"token":"' in outcome.kept:
         yield "had a payload or a secret stored for its idempotency key"
+    if outcome.changed and not outcome.recorded and route_of(rule.path) != route_of(REPORTS):
+        yield f"changed {outcome.changed} with no audit event"
+    if holds_payload(outcome.recorded) or any(s in outcome.recorded for s in (PASSWORD, WEBHOOK)):
+        yield "had a payload or a secret written to the audit log"
 
 
 @pytest.mark.parametrize("is_api", [False, True], ids=["pages", "api"])
@@ -50,6 +57,33 @@ def test_each_url_allows_and_refuses_as_its_rule_says(scene, subtests, is_api):
                 pytest.fail("\n".join(faults))
     assert shown_payloads == PAYLOAD_READERS
     assert forms - stated(rules) == set(), "These forms post where there is no rule."
+
+
+def test_an_admins_token_stays_within_its_scopes_team_and_environment(scene):
+    walker, world = Walker(scene), scene.world
+    limits = {
+        "no payloads": {"scopes": set(Scope.values) - {Scope.PAYLOADS}},
+        "payloads alone": {"scopes": [Scope.PAYLOADS]},
+        "another team": {"team": world.other_team},
+        "another environment": {"environment": "development"},
+    }
+    for name, limit in limits.items():
+        walker.add_token(name, world.admin, **limit)
+    done = {name: set() for name in limits}
+    for rule in (rule for rule in every_rule(scene) if rule.is_api):
+        for name, outcome in walker.outcomes(rule, limits).items():
+            assert outcome.status < 500, (name, str(rule))
+            assert name == "payloads alone" or not holds_payload(outcome.text), (name, str(rule))
+            done[name] |= {change for change in outcome.changed if "." in change}
+
+    own = {"audit.exported", "dead-letters.exported", "token.issued"}
+    seen = {"dead-letter.revealed", "dead-letter.downloaded"}
+    assert not done["no payloads"] & {*seen, "dead-letter.repaired"}
+    assert done["payloads alone"] - own == {*seen, "audit.check-asked"}
+    # The channel is the admin's own, and the other team is the one whose consent was asked.
+    assert done["another environment"] - own == {"channel.added"}
+    consents = {"consent.agreed", "consent.refused", "revision.sent-back"}
+    assert done["another team"] - own == {"channel.added", *consents}
 
 
 def test_every_url_has_a_rule_and_other_methods_do_nothing(scene):

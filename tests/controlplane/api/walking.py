@@ -34,6 +34,8 @@ class Outcome:
     text: str
     kept: str
     """The answer that was stored for its idempotency key."""
+    recorded: str = ""
+    """Its audit events, but for a refusal's."""
 
     @property
     def posts_to(self):
@@ -82,6 +84,9 @@ class Walker:
             if not _BOOKKEEPING.match(table)
         )
 
+    def add_token(self, name, person, **limits):
+        self._secrets[name] = _token(person, **limits)
+
     def outcomes(self, rule, callers):
         with undone():
             if rule.given:
@@ -112,6 +117,7 @@ class Walker:
                 changed,
                 text + " ".join(map(str, get_messages(answer.wsgi_request))),
                 encryption.unseal(kept.sealed_answer).decode() if kept else "",
+                "".join(str(e.canonical()) for e in events if e.action != actions.REFUSED),
             )
 
     def _send(self, rule, caller):
