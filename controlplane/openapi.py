@@ -54,6 +54,8 @@ _TICKET = OpenApiParameter(TICKET_HEADER, location="header", description="For th
 
 
 class AutoSchema(openapi.AutoSchema):
+    view: Any
+
     def get_override_parameters(self) -> list[Any]:
         if self.method == "GET":
             return []
