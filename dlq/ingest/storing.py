@@ -4,12 +4,14 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import NamedTuple
 
 from django.db import Error, transaction
 from django.utils import timezone
 
 from consumers.models import Consumer
+from controlplane.keys.search import keyed_hash
 from dlq import bulk, originals
 from dlq.columns import label, number
 from dlq.formats import read_failure
@@ -17,14 +19,14 @@ from dlq.groups import assigning
 from dlq.groups.fingerprints import Signature
 from dlq.ingest.routing import Readers
 from dlq.models import DeadLetter
-from dlq.privacy.projection import WITHHELD, Projector
+from dlq.privacy.projection import WITHHELD, Projection, Projector
 from dlq.privacy.terms import key_term
 from dlq.records import Glance, Record
 from dlq.replay.outcomes import link_failures
 
 logger = logging.getLogger(__name__)
 
-
+_UNREAD = Signature("", "", WITHHELD)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _LAST_PLAUSIBLE = _EPOCH.replace(year=3000)
 """Not now: two dead letters of a record from a fast clock must agree on its time."""
@@ -49,10 +51,7 @@ def store(readers: Readers, arrivals: Iterable[Arrival]) -> None:
     for pk in sorted(owned):
         # The row is read afresh under its lock, so that the masks are those in force at the commit.
         consumer = Consumer(pk=pk).locked()
-        projector, topics = Projector(consumer), originals.source_topics(consumer)
-        signed = [(letter, _derive(consumer, projector, topics, letter)) for letter in owned[pk]]
-        assigning.place(consumer, signed)
-        bulk.insert(_sealed(letter) for letter in owned[pk])
+        _store_for(consumer, owned[pk])
         link_failures(consumer, [letter for letter in owned[pk] if _was_read(letter)])
         Consumer.objects.filter(pk=pk).update(dead_lettered_at=now)
 
@@ -83,27 +82,45 @@ def _moment(milliseconds: int | None, latest: datetime) -> datetime | None:
 def _owner(readers: Readers, letter: DeadLetter) -> Consumer:
     try:
         letter.failure = read_failure(letter.record)
-    except Exception:  # It fails again in `_derive`, which withholds the record.
+    except Exception:  # It fails again in `_describe`, which withholds the record.
         return readers.keeper
     return readers.owner_of(letter.failure)
 
 
-def _derive(
-    consumer: Consumer, projector: Projector, source_topics: set[str], letter: DeadLetter
-) -> Signature:
-    letter.consumer_id = consumer.pk
-    try:
-        _describe(letter, source_topics)
-        projection = projector.project(letter)
-        projector.apply(letter, projection)
-        return assigning.signature_of(letter, projection)
-    except Error:
-        raise
-    except Exception as error:
-        # The exception's message may quote the record.
-        place = (letter.topic, letter.partition, letter.offset)
-        logger.error("Withheld %s/%s at %s after %s", *place, type(error).__name__)
-        return _withhold(consumer, letter)
+def _store_for(consumer: Consumer, letters: list[DeadLetter]) -> None:
+    """Only what grouping needs comes before the insert. The rest is done while PostgreSQL indexes
+    the rows before, when the connection can take no query."""
+    projector, topics = Projector(consumer), originals.source_topics(consumer)
+    projections: list[Projection | None] = []
+    signed = []
+    for letter in letters:
+        letter.consumer_id = consumer.pk
+        try:
+            _describe(letter, topics)
+            projection = projector.project(letter)
+            signature = assigning.signature_of(letter, projection)
+        except Error:
+            raise
+        except Exception as error:
+            _withhold(consumer, letter, error)
+            projection, signature = None, _UNREAD
+        projections.append(projection)
+        signed.append((letter, signature))
+    assigning.place(consumer, signed)
+    keyed_hash(b"")  # The first call reads its key.
+    bulk.insert(map(partial(_completed, consumer, projector), letters, projections))
+
+
+def _completed(
+    consumer: Consumer, projector: Projector, letter: DeadLetter, projection: Projection | None
+) -> DeadLetter:
+    if projection:
+        try:
+            projector.apply(letter, projection)
+        except Exception as error:
+            _withhold(consumer, letter, error)
+    letter.sealed_record = letter.record.sealed()
+    return letter
 
 
 def _describe(letter: DeadLetter, source_topics: set[str]) -> None:
@@ -121,20 +138,17 @@ def _describe(letter: DeadLetter, source_topics: set[str]) -> None:
     letter.is_whole = originals.unfit(letter) is None
 
 
-def _withhold(consumer: Consumer, letter: DeadLetter) -> Signature:
+def _withhold(consumer: Consumer, letter: DeadLetter, error: Exception) -> None:
+    # The exception's message may quote the record.
+    place = (letter.topic, letter.partition, letter.offset)
+    logger.error("Withheld %s/%s at %s after %s", *place, type(error).__name__)
     letter.event_type, letter.awaited_schema, letter.terms = "", "", []
     key = letter.record.key
     letter.key_hash = None if key is None else key_term(key)  # A purge of its key must find it.
     letter.sealed_glance = Glance.of(None, WITHHELD).sealed()
     letter.masks_version = consumer.masks_version
-    return Signature("", "", WITHHELD)
 
 
 def _was_read(letter: DeadLetter) -> bool:
     """False if reading its headers raised."""
     return "failure" in vars(letter)
-
-
-def _sealed(letter: DeadLetter) -> DeadLetter:
-    letter.sealed_record = letter.record.sealed()
-    return letter

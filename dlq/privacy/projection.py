@@ -1,7 +1,7 @@
 """Derives from a dead letter, under its masks, all that lists, search and groups use."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ class Projection(NamedTuple):
     event_type: str
     error_message: str
     trace: str
-    terms: list[int]
+    find_terms: Callable[[], list[int]]
     awaited_schema: str
 
 
@@ -73,21 +73,19 @@ class Projector:
         text = "\n".join(
             filter(None, (event_id, event_type, stamp.origin_topic, stamp.error_class, error))
         )
-        found = _terms(record, letter.failed_record, text)
-        if event_id and MASK not in event_id:
-            found.add(terms.event_id_term(event_id))
+        find_terms = partial(_terms, record, letter.failed_record, event_id, text)
         awaited = masked.payloads[0].awaited_schema
-        return Projection(record.key, event_id, event_type, message, trace, list(found), awaited)
+        return Projection(record.key, event_id, event_type, message, trace, find_terms, awaited)
 
     def apply(self, letter: DeadLetter, projection: Projection) -> None:
-        """Sets `COLUMNS`."""
+        """Sets `COLUMNS`. It makes no query, once the search key has been read."""
         key = letter.failed_record.key
         letter.key_hash = None if key is None else terms.key_term(key)
         letter.event_type = label(projection.event_type)
         message = AWAITS_ORIGINAL if awaits_original(letter) else projection.error_message
         letter.glance = Glance.of(projection.key, message)
         letter.sealed_glance = letter.glance.sealed()
-        letter.terms = projection.terms
+        letter.terms = projection.find_terms()
         letter.masks_version = self._consumer.masks_version
         letter.awaited_schema = projection.awaited_schema
 
@@ -155,12 +153,14 @@ def _project_or_withhold(projector: Projector, letter: DeadLetter) -> Projection
     except Exception as error:
         # The exception's message may quote the record.
         logger.error("Withheld %s after %s", letter, type(error).__name__)
-        return Projection(None, "", "", WITHHELD, "", [], "")
+        return Projection(None, "", "", WITHHELD, "", list, "")
 
 
-def _terms(shown: Record, raw: Record, text: str) -> set[int]:
+def _terms(shown: Record, raw: Record, event_id: str, text: str) -> list[int]:
     """A key or header matches as a whole only if nothing in it is masked."""
     found = set()
+    if event_id and MASK not in event_id:
+        found.add(terms.event_id_term(event_id))
     parts = [text.encode(errors="replace")]
     if shown.key is not None:
         parts.append(shown.key[:1000])
@@ -174,4 +174,4 @@ def _terms(shown: Record, raw: Record, text: str) -> set[int]:
                 found.add(terms.header_term(name, value))
     parts.append((shown.value or b"").replace(b"\\n", b" ").replace(b"\\t", b" "))
     found.update(terms.text_terms(b"\n".join(parts).decode(errors="replace")))
-    return found
+    return list(found)

@@ -189,7 +189,11 @@ def test_no_content_stops_ingest(world, kafka):
 
 @pytest.mark.parametrize(
     "broken",
-    ["dlq.ingest.storing.Projector.project", "dlq.groups.fingerprints.template"],
+    [
+        "dlq.ingest.storing.Projector.project",
+        "dlq.groups.fingerprints.template",
+        "dlq.privacy.terms.text_terms",
+    ],
 )
 def test_a_bug_in_reading_one_record_withholds_only_that_one(world, caplog, broken):
     consumer, working = world.approved(), resolve_name(broken)
