@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from importlib import resources
 from typing import Any
 
-from ruamel.yaml import YAML
+import yaml
 
 from controlplane.demo.client import Client
 from controlplane.demo.company import Company
@@ -67,4 +67,4 @@ def _waive(owner: Client, name: str, rule: str, reason: str) -> Any:
 
 def _definitions() -> dict[str, Any]:
     text = resources.files("controlplane.demo").joinpath("definitions.yaml").read_text()
-    return dict(YAML(typ="safe").load(text)["kafkaConsumer"]["consumers"])
+    return dict(yaml.safe_load(text)["kafkaConsumer"]["consumers"])

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import javaproperties
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+import yaml
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 MAX_BYTES = 1024 * 1024
 _MAX_DEPTH = 30
+_MAX_NODES = 200_000
+_TOO_DEEP = f"It is nested more than {_MAX_DEPTH} deep."
+_TOO_MANY = f"It has more than {_MAX_NODES:,} keys and values, which is the limit."
 _NULLS = {"", "~", "null", "Null", "NULL"}
 
 
@@ -43,18 +45,20 @@ def squash(key: str) -> str:
 
 def yaml_documents(text: str) -> list[Document]:
     try:
-        roots = list(YAML(typ="base", pure=True).compose_all(text))
-    except RecursionError:
-        raise DefinitionError(f"It is nested more than {_MAX_DEPTH} deep.") from None
-    except MarkedYAMLError as error:
-        line = error.problem_mark.line + 1
-        # The parser's own words may quote the file.
-        problem = re.sub(r"""(['"])(.*?)\1""", _unless_long, str(error.problem))
-        hint = " Indent with spaces, not tabs." if "\\t" in problem else ""
+        _check_shape(text)
+        roots = list(yaml.compose_all(text, yaml.CBaseLoader))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        # libyaml's words never quote the file.
+        problem = ": ".join(filter(None, (error.context, error.problem)))
+        if "nesting depth" in problem:
+            raise DefinitionError(_TOO_DEEP) from None
+        is_tabbed = re.match(rf"(.*\n){{{line - 1}}} *\t", text)
+        hint = " Indent with spaces, not tabs." if is_tabbed else ""
         if (at := text.find("\xa0")) >= 0:
             hint += f" Line {text.count(chr(10), 0, at) + 1} has a no-break space: use a plain one."
         raise DefinitionError(f"Line {line}: this is not YAML ({problem}).{hint}") from None
-    except (YAMLError, ValueError, OverflowError, AssertionError):
+    except (yaml.YAMLError, ValueError):
         raise DefinitionError(
             "It holds characters or directives that YAML does not allow."
         ) from None
@@ -62,15 +66,23 @@ def yaml_documents(text: str) -> list[Document]:
     return [list(walk.settings(root, (), ())) for root in roots]
 
 
-def _unless_long(quoted: re.Match[str]) -> str:
-    return quoted[0] if re.fullmatch(r".{0,2}|<[a-z ]+>", quoted[2]) else "something"
+def _check_shape(text: str) -> None:
+    """Comes before composing, which recurses in C: nesting without end would crash the process."""
+    depth = nodes = 0
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        if isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
+        elif isinstance(event, yaml.CollectionStartEvent) and (depth := depth + 1) > 2 * _MAX_DEPTH:
+            raise DefinitionError(_TOO_DEEP)
+        if isinstance(event, yaml.NodeEvent) and (nodes := nodes + 1) > _MAX_NODES:
+            raise DefinitionError(_TOO_MANY)
 
 
 class _Walk:
     """Follows aliases, and stops when what they stand for is larger than a file may be."""
 
     def __init__(self) -> None:
-        self._size = 0
+        self._size = self._nodes = 0
 
     def settings(
         self, node: Node, path: tuple[str | int, ...], lines: tuple[int, ...]
@@ -113,10 +125,13 @@ class _Walk:
 
     def _spend(self, size: int, depth: int, line: int) -> None:
         self._size += size
+        self._nodes += 1
         if depth > _MAX_DEPTH:
             raise DefinitionError(f"Line {line}: it is nested more than {_MAX_DEPTH} deep.")
         if self._size > MAX_BYTES:
             raise DefinitionError("With its aliases written out, it is larger than 1 MB.")
+        if self._nodes > _MAX_NODES:
+            raise DefinitionError(f"{_TOO_MANY} That is with its aliases written out.")
 
 
 def properties_documents(text: str) -> list[Document]:

@@ -1,10 +1,9 @@
 """Definitions as our YAML, and the JSON Schema of that file."""
 
-import io
-import json
+import re
 from typing import Any
 
-from ruamel.yaml import YAML
+import yaml
 
 from towpath import client_defaults
 from towpath.changes import flatten, nest
@@ -12,16 +11,27 @@ from towpath.definition import Definition
 from towpath.files.ours import ROOT
 
 
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow)  # A list is indented under its key.
+
+    def analyze_scalar(self, scalar: str) -> Any:
+        analysis = super().analyze_scalar(scalar)
+        if analysis.multiline:  # Only double quotes escape every kind of line break.
+            analysis.allow_single_quoted = False
+        return analysis
+
+
+# Text is quoted if an editor, which reads YAML 1.2, would take it for a number.
+_NUMBER = re.compile(r"0o[0-7]+$|[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?$")
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", _NUMBER, list("-+.0123456789"))
+
+
 def to_yaml(*definitions: Definition) -> str:
     """A file that reads back as the same definitions."""
-    yaml, stream = YAML(), io.StringIO()
-    yaml.width = 4096
-    yaml.indent(sequence=4, offset=2)
     consumers = {definition.name: _stated(definition) for definition in definitions}
-    # Unless it is escaped, U+0085 reads back as a space.
-    yaml.allow_unicode = "\x85" not in json.dumps(consumers, ensure_ascii=False)
-    yaml.dump({ROOT[0]: {ROOT[1]: consumers}}, stream)
-    return stream.getvalue()
+    document = {ROOT[0]: {ROOT[1]: consumers}}
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=4096)
 
 
 def _stated(definition: Definition) -> dict[str, Any]:

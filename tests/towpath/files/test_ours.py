@@ -97,7 +97,7 @@ def test_a_name_that_looks_like_something_else_stays_as_typed(group):
         (["groupId: g", "group-id: h"], "Line 6: `groupId` is on line 5 too"),
         (["groupId: g", "owner: payments"], "Line 6: `owner` takes settings"),
         (["groupId: [g, h]"], "Line 5: `groupId` takes one value"),
-        (["groupId: g", "\teffect: none"], "Line 6: this is not YAML"),
+        (["groupId: g", "\teffect: none"], "Line 6: this is not YAML.*not tabs"),
         (
             ["groupId: g", "answers: {thread-safty: yes}"],
             "Line 6: .*The nearest is `thread-safety`",
@@ -135,7 +135,9 @@ def laughs(item):
         (laughs(lambda alias: f"{{<<: [{alias}, {alias}, {alias}]}}").encode(), "aliases"),
         (b"a: &a [*a]", "nested"),
         (b"a: &a {<<: *a}", "nested"),
-        (b"[" * 100_000, "nested"),
+        (b"[" * MAX_BYTES, "nested"),
+        (b"- " * 100_000, "nested"),
+        (b"[" + b"a," * 200_000 + b"]", "200,000 keys and values"),
         (HEAD.encode("utf-16"), "not UTF-8"),
         (b"a: \x01", "characters"),
         (b"", "no `kafkaConsumer:`"),
@@ -150,7 +152,7 @@ def test_what_cannot_be_read_exits_with_2_and_says_why(tmp_path, content, messag
 
 
 TEXT = st.text(min_size=1, max_size=30) | st.sampled_from(
-    ["null", "~", "no", "1.0", "a, b", "#", "<<"]
+    ["null", "~", "no", "1.0", "1e3", "0o7", "09", "a\u2028b", "a, b", "#", "<<"]
 )
 SETTINGS = st.fixed_dictionaries(
     {"name": st.sampled_from(["c", "007", "null"]), "topics": st.just(["t", "1"]), "groupId": TEXT},
