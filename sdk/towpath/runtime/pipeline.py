@@ -35,6 +35,13 @@ class _RollBack(Exception):
     pass
 
 
+class _Unpipelined(Exception):
+    """These records must run again, with each statement sent as it is made."""
+
+    def __init__(self, records: list[Record]) -> None:
+        self.records = records
+
+
 class Pipeline:
     def __init__(self, definition: Definition, codec: Codec, facilities: Facilities) -> None:
         consumer = facilities.consumer
@@ -43,6 +50,7 @@ class Pipeline:
         self._calls = Calls(consumer, definition)
         self._database = facilities.database_for(definition)
         self._is_async = consumer.is_async
+        self._needs_tables = definition.needs_tables
         self.outbox = Outbox()
         self.has_batches = self._calls.has_batches
         self._may_repeat = definition.effect == "database"
@@ -73,16 +81,20 @@ class Pipeline:
             result.add(await self._in_pieces(attempt, iter(attempt.pieces)))
         return result
 
-    async def _attempt(self, records: list[Record], cursor: Iterator[Record]) -> Result:
+    async def _attempt(
+        self, records: list[Record], cursor: Iterator[Record], *, may_pipeline: bool = True
+    ) -> Result:
         opened = self._router.open(records)
         if self.hung:
             opened = up_to_hung(self.hung, records, opened)
-        if self._definition.needs_tables:
+        if self._needs_tables:
             opened = identifiable(self._definition, records, opened)
         if self._database and opened.routes:
-            return await self._in_transaction(self._database, records, cursor, opened)
+            pipelined = may_pipeline and self._may_repeat and len(records) > 1
+            return await self._in_transaction(self._database, records, cursor, opened, pipelined)
         result, held = await self._handle(records, cursor, opened)
-        await self._publish(result, held)
+        if held:
+            await self._publish(result, held)
         return result
 
     async def _handle(
@@ -94,9 +106,13 @@ class Pipeline:
     ) -> tuple[Result, Held]:
         """Gives the result, and the output of its done records."""
         result = await self._calls.run(records, cursor, opened, session)
+        is_true_to_handlers = session is None or await session.catch_up()
         if result.drawn and result.drawn[-1].is_abandoned:
             self.outbox.take(result.drawn)
             raise Abandoned
+        if not is_true_to_handlers:
+            self.outbox.take(result.drawn)
+            raise _Unpipelined(result.drawn)
         if opened.error and not (result.failures or result.pieces):
             self._fail_next(cursor, opened.error, result)
         held = self.outbox.take(result.done)
@@ -109,13 +125,20 @@ class Pipeline:
             result.failures.append(Failure(record, route, error, classify(error, ())))
 
     async def _in_transaction(
-        self, database: Database, records: list[Record], cursor: Iterator[Record], opened: Opened
+        self,
+        database: Database,
+        records: list[Record],
+        cursor: Iterator[Record],
+        opened: Opened,
+        pipelined: bool,
     ) -> Result:
         result = None
         try:
             async with database.transaction() as session:
                 screening = await self._begin(session)
                 opened = await screening.screen(records, opened)
+                if pipelined:
+                    session.hold_writes()
                 result, held = await self._handle(records, cursor, opened, session)
                 if self._is_spoilt(result):
                     raise _RollBack
@@ -127,12 +150,16 @@ class Pipeline:
                 if not await self._publish(result, held):
                     raise _RollBack
                 await screening.record(result)
+            return result
+        except _Unpipelined as spoilt:
+            again = spoilt.records
         except Exception as error:
             if result is None:
                 self._fail_next(cursor, _blameless(error), result := Result())
                 return result
             return _rolled_back(records, result, error)
-        return result
+        # Outside the `except`, whose exception would become the context of a handler's own.
+        return await self._attempt(again, iter(again), may_pipeline=False)
 
     async def _begin(self, session: Session) -> Screening:
         idle_ms = int(min(self._definition.limits.stuck_after_seconds, 86_400) * 1000)

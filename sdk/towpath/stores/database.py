@@ -27,6 +27,14 @@ class Session(ABC):
     def is_intact(self) -> bool:
         """False once an error has doomed the transaction: COMMIT would then silently roll back."""
 
+    def hold_writes(self) -> None:  # noqa: B027
+        """Lets the driver hold handlers' writes back and send many at once, until `catch_up`."""
+
+    async def catch_up(self) -> bool:
+        """Sends what is held. False if holding it may have changed what a handler did: then the
+        transaction must roll back."""
+        return True
+
     def on_commit(self, callback: Callable[[], None]) -> bool:
         """If the driver lets handlers leave work until after the commit, puts this before that
         work and says so."""

@@ -11,6 +11,7 @@ from psycopg.rows import tuple_row
 
 from towpath.errors import SetupError
 from towpath.stores.database import Database, Rows, Session
+from towpath.stores.pipelining import AsyncConnection, Backlog, Connection, RunAgain
 
 _DEFAULTS = {
     "application_name": "towpath",
@@ -25,6 +26,7 @@ _DEFAULTS = {
 class _Session(Session):
     def __init__(self, connection: Any) -> None:
         self.handle = connection
+        connection.backlog = Backlog()
 
     async def query(self, sql: str, *parameters: Any) -> Rows:
         cursor = self._execute(sql, parameters)
@@ -34,6 +36,17 @@ class _Session(Session):
         """Never prepared: a plan that was kept while a table was empty scans it once it is full."""
         cursor = self.handle.cursor(row_factory=tuple_row)
         return cursor.execute(sql, parameters or None, prepare=False)
+
+    def hold_writes(self) -> None:
+        self.handle.backlog.is_open = True
+
+    async def catch_up(self) -> bool:
+        backlog = self.handle.backlog
+        backlog.is_open = False
+        if backlog.writes:
+            with suppress(Exception, RunAgain):  # A handler will meet it when it runs again.
+                await self.handle.catch_up()
+        return not (backlog.is_spoilt or backlog.writes)
 
     @property
     def is_intact(self) -> bool:
@@ -86,7 +99,7 @@ class Postgres(Database):
                 self._idle.pop().pgconn.finish()
 
     async def _connect(self) -> Any:
-        return psycopg.connect(autocommit=True, **self._settings)
+        return Connection.connect(autocommit=True, **self._settings)
 
     async def _begin(self, connection: Any, stack: AsyncExitStack) -> Session:
         stack.enter_context(connection.transaction())
@@ -95,7 +108,7 @@ class Postgres(Database):
 
 class _AsyncPostgres(Postgres):
     async def _connect(self) -> Any:
-        return await psycopg.AsyncConnection.connect(autocommit=True, **self._settings)
+        return await AsyncConnection.connect(autocommit=True, **self._settings)
 
     async def _begin(self, connection: Any, stack: AsyncExitStack) -> Session:
         await stack.enter_async_context(connection.transaction())
