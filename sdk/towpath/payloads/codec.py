@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import msgspec
@@ -71,6 +71,11 @@ class Codec(ABC):
         record is decoded again with `decoder`, which says why."""
         return None
 
+    def types_of(self, values: Sequence[Any]) -> list[str | None] | None:
+        """The event types of many values at once, where reading the other facts could not fail.
+        Whatever it raises, `facts` is asked instead."""
+        return None
+
     @property
     def knows_types(self) -> bool:
         return self.type_place is not None
@@ -85,8 +90,8 @@ class Codec(ABC):
     def facts_in(self, document: Any, record: Raw) -> Facts:
         version, sequence = self.version_place, self.sequence_place
         return Facts(
-            _text(find(self.id_place, document, record)),
-            _text(find(self.type_place, document, record)),
+            as_text(find(self.id_place, document, record)),
+            as_text(find(self.type_place, document, record)),
             _number(find(version, document, record), "version") if version else None,
             _number(find(sequence, document, record), "sequence") if sequence else None,
         )
@@ -112,7 +117,7 @@ def find(place: Place | None, document: Any, record: Raw) -> Any:
     return document
 
 
-def _text(value: Any) -> str | None:
+def as_text(value: Any) -> str | None:
     if type(value) is str:
         return value or None
     if isinstance(value, bytes):
@@ -123,7 +128,7 @@ def _text(value: Any) -> str | None:
 def _number(value: Any, what: str) -> int | None:
     if value is None:
         return None
-    found = _WHOLE_NUMBER.fullmatch(_text(value) or "")
+    found = _WHOLE_NUMBER.fullmatch(as_text(value) or "")
     if not found or (number := int(found[1] or found[2])) >= 2**63 - 1:
         raise Invalid(f"The event's {what} is not a whole number from 0 to 2^63 - 2.")
     return number

@@ -1,13 +1,13 @@
 """Values that are JSON, or just bytes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypedDict
 
 import msgspec
 
 from towpath.definition import Definition
 from towpath.errors import SetupError
-from towpath.payloads.codec import Codec, Raw
+from towpath.payloads.codec import Codec, Raw, as_text
 from towpath.payloads.typed import decode_json, typed
 
 
@@ -21,6 +21,12 @@ class JsonCodec(Codec):
 
     def document(self, record: Raw) -> Any:
         return decode_json(self._outline, record.value)
+
+    def types_of(self, values: Sequence[Any]) -> list[str | None] | None:
+        match self.id_place, self.type_place, self.version_place, self.sequence_place:
+            case tuple(), (key,), None, None:
+                return [as_text(outline[key]) for outline in map(self._outline, values)]
+        return None
 
     def decoder(self, payload_type: Any) -> Callable[[Raw], Any]:
         step = self.value_decoder(payload_type)

@@ -1,9 +1,11 @@
 """Decodes each record, and finds the handler that takes it."""
 
 import asyncio
+import operator
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from towpath.consumer import Consumer, Handler
@@ -82,19 +84,25 @@ class Router:
         self._needs_facts = bool(
             self._routes.keys() - {None} or self._policy.min_version or codec.has_envelope
         )
-        self._decode_value = None
-        if not self._needs_facts:
-            self._decode_value = codec.value_decoder(consumer.handlers[None].payload_type())
+        self._bulk: dict[Route, Any] = {
+            self._routes[event_type]: codec.value_decoder(handler.payload_type())
+            for event_type, handler in consumer.handlers.items()
+        }
+        """For each route, the decoder that needs only a value."""
+        # With tables, all the facts are read anyway, and the type is among them.
+        is_slow = self._needs_facts and (definition.needs_tables or self._policy.min_version)
+        if is_slow or not all(self._bulk.values()):
+            self._bulk = {}
+        elif self._policy.unknown_types == "skip":
+            self._bulk[_SKIP] = _SKIP.decode
 
     def open(self, records: Sequence[Record]) -> Opened:
-        if self._decode_value:
-            values = [record.message.value() for record in records]
+        if self._bulk:
             try:
-                events = list(map(self._decode_value, values))
+                if opened := self._open_all([record.message.value() for record in records]):
+                    return opened
             except Exception:
                 pass  # Going one by one finds the record, and its policy.
-            else:
-                return Opened([self._routes[None]] * len(records), events)
         routes: list[Route] = []
         events = []
         for record in records:
@@ -105,6 +113,17 @@ class Router:
                 return Opened(routes, events, error)
             routes.append(route)
         return Opened(routes, events)
+
+    def _open_all(self, values: list[Any]) -> Opened | None:
+        """Raises or gives None for anything out of the ordinary."""
+        if not self._needs_facts:
+            route = self._routes[None]
+            return Opened([route] * len(values), list(map(self._bulk[route], values)))
+        types = self._codec.types_of(values)
+        if types is None or None in types:
+            return None
+        routes = list(map(self._routes.get, types, repeat(self._routes.get(None, _SKIP))))
+        return Opened(routes, list(map(operator.call, map(self._bulk.__getitem__, routes), values)))
 
     def label(self, record: Record) -> str:
         """For a record that could not be opened."""
