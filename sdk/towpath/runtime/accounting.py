@@ -2,7 +2,6 @@
 
 import logging
 import traceback
-from collections import Counter
 
 from towpath.runtime.classify import class_name
 from towpath.runtime.copies import Parcel
@@ -18,26 +17,28 @@ class Accounting:
     def __init__(self, signals: Signals) -> None:
         self._signals = signals
 
-    def ran(self, job: Job, result: Result, tally: Counter[Route], seconds: float) -> None:
+    def ran(self, job: Job, result: Result, tally: dict[Route, int], seconds: float) -> None:
         """Counts by the job, not by the record: only slow calls were timed one by one."""
         signals, source = self._signals, job.partition.source
-        quick = tally.copy() if result.slow else tally
+        timings: dict[Route, list[tuple[float, int]]] = {}
+        quick = tally.copy()
         for route, each, times in result.slow:
-            quick[route] -= times
+            quick[route] = quick.get(route, 0) - times
             seconds -= each * times
+            timings.setdefault(route, []).append((each, times))
+        for route, records in quick.items():
+            if records > 0:
+                mean = min(max(seconds, 0) / len(result.done), BUCKETS[0])
+                timings.setdefault(route, []).append((mean, records))
+        for route, taken in timings.items():
             if route.handler:
-                signals.observe(
-                    "handler_seconds", source.topic, route.label, seconds=each, times=times
-                )
-        mean = min(max(seconds, 0) / max(len(result.done), 1), BUCKETS[0])
+                signals.observe(("handler_seconds", source.topic, route.label), taken)
         for route, records in tally.items():
             labels = (source.topic, route.label)
             if job.is_new:
                 signals.count("records_received", *labels, by=records)
             signals.count("records_processed", *labels, route.outcome, by=records)
             signals.count("acks", source.topic, "handled", by=records)
-            if route.handler and quick[route] > 0:
-                signals.observe("handler_seconds", *labels, seconds=mean, times=quick[route])
             if route.outcome in ("duplicate", "stale"):
                 if route.outcome == "duplicate":
                     signals.count("duplicates", *labels, by=records)

@@ -76,7 +76,7 @@ class Calls:
             # The cursor comes last, so that no record is drawn from it that is not then run.
             for route, event, record in zip(routes, events, cursor):  # noqa: B905
                 if (pending := route.call(event, record)) is not None:
-                    await self._finish(pending)
+                    await self._awaitable(pending)
                 reached += 1
                 now = perf_counter()
                 if now - before > _QUICK:
@@ -87,11 +87,12 @@ class Calls:
             result.failures.append(self._failure(record, route, error))
         return reached
 
-    async def _finish(self, pending: Any) -> None:
+    def _awaitable(self, returned: Any) -> Any:
         if self._is_async:
-            await pending
-        elif isinstance(pending, Awaitable):
+            return returned
+        if isinstance(returned, Awaitable):
             raise TypeError("A plain handler returned an awaitable. Declare it with `async def`.")
+        return _nothing()
 
     async def _batch(
         self, records: list[Record], routes: list[Route], events: list[Any], result: Result
@@ -106,7 +107,7 @@ class Calls:
         before = perf_counter()
         try:
             if (pending := route.call(events, ctx)) is not None:
-                await self._finish(pending)
+                await self._awaitable(pending)
         except BaseException as error:
             self._batch_raised(records, self._failure(records[0], route, error), result)
             return
@@ -180,6 +181,10 @@ def _lent(session: Session | None, records: Iterable[Record]) -> Iterable[Record
         return record
 
     return map(lend, records) if session else records
+
+
+async def _nothing() -> None:
+    pass
 
 
 def _batch_handler(route: Route) -> Handler | None:

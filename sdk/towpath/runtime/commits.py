@@ -213,7 +213,7 @@ class Committer:
         results: list[TopicPartition],
     ) -> bool:
         now = self._clock.now()
-        self._signals.observe("commit_seconds", seconds=now - started)
+        self._signals.observe(("commit_seconds",), [(now - started, 1)])
         refused: dict[Address, KafkaError] = {
             (tp.topic, tp.partition): tp.error for tp in results if tp.error
         }

@@ -70,7 +70,8 @@ class KeyLanes(Lanes):
         while self._open and len(taken) < size:
             key = self._open.popleft()
             queue = self._behind[key]
-            taken += [queue.popleft() for _ in range(min(len(queue), size - len(taken)))]
+            while queue and len(taken) < size:
+                taken.append(queue.popleft())
             if not queue:
                 del self._behind[key]
         closing: set[Key] = set()
@@ -90,7 +91,7 @@ class KeyLanes(Lanes):
     ) -> None:
         for record in reversed(unrun):
             self._behind.setdefault(record.message.key(), deque()).appendleft(record)
-        keys = _keys(taken) - _keys(kept)
+        keys = _keys(taken) - _keys(kept) if kept else _keys(taken)
         if waiting := self._behind.keys() & keys:
             self._open += sorted(waiting, key=lambda key: self._behind[key][0].position)
             keys -= waiting

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 JOB_SECONDS = 0.05
 _SHORTEST_JOB_SECONDS = 0.002
-_FEWEST = 4  # Calls look slow when the CPU is busy, and jobs of one would make it busier.
+_FEWEST = 8  # Calls look slow when the CPU is busy, and jobs of one would make it busier.
 
 
 class JobSize:

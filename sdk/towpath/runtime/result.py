@@ -54,10 +54,10 @@ class Result:
         self.gaps += later.gaps
         self.overtaken += later.overtaken
 
-    def tally(self) -> Counter[Route]:
+    def tally(self) -> dict[Route, int]:
         routes = self.routes
         if routes and routes.count(routes[0]) == len(routes):
-            return Counter({routes[0]: len(routes)})
+            return {routes[0]: len(routes)}
         return Counter(routes)
 
 

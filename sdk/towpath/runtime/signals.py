@@ -79,12 +79,16 @@ class Signals:
         with self._lock:
             self._counters[series] += by
 
-    def observe(self, *series: str, seconds: float, times: int = 1) -> None:
+    def observe(self, series: Series, timings: Iterable[tuple[float, int]]) -> None:
+        """Takes durations, each with the number of times that it was seen."""
         with self._lock:
             if series not in self._buckets:
                 self._buckets[series], self._sums[series] = [0] * (len(BUCKETS) + 1), 0
-            self._buckets[series][bisect_left(BUCKETS, seconds)] += times
-            self._sums[series] += seconds * times
+            buckets, total = self._buckets[series], 0.0
+            for seconds, times in timings:
+                buckets[bisect_left(BUCKETS, seconds)] += times
+                total += seconds * times
+            self._sums[series] += total
 
     def event(
         self,

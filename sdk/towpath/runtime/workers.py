@@ -6,6 +6,8 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
+import uvloop
+
 from towpath.consumer import is_async
 
 T = TypeVar("T")
@@ -19,7 +21,7 @@ class Workers:
         self._use_asyncio = use_asyncio
         self._on_crash = on_crash
         self._threads = ThreadPoolExecutor(1_000_000, thread_name_prefix="towpath-worker")
-        self._loop = asyncio.new_event_loop()
+        self._loop = uvloop.new_event_loop()
         self._loop.set_default_executor(self._threads)
         self._loop_thread = threading.Thread(
             target=self._loop.run_forever, name="towpath-asyncio", daemon=True
