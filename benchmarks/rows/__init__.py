@@ -6,6 +6,8 @@ from benchmarks.row import Row
 
 _MODULES = [
     "runtime.beside_peers",
+    "runtime.behaviour",
+    "runtime.other_inputs",
     "ingest",
     "replay",
     "commands",

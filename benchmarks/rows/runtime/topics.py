@@ -31,7 +31,7 @@ _JSON = (
     b'{"eventId":"%032x","eventType":"account.credited","accountId":"%b",'
     b'"sequence":%d,"amount":%d,"note":"%b"}'
 )
-_JSON_BYTES_BESIDE_NOTE = 142
+_JSON_BYTES_BESIDE_NOTE = 140
 # Odd, so that its multiples never repeat: ids land all over an index, as UUIDs do.
 _SCATTER = 0x9E3779B97F4A7C15F39CC0605CEDC835
 _TIMEOUT = 600
@@ -44,7 +44,6 @@ class Load:
     keys: int = 10_000
     record_bytes: int = 310
     avro_prefix: bytes | None = None
-    compression: str = "none"
 
     @property
     def total_amount(self) -> int:
@@ -83,7 +82,7 @@ class Topic:
         settings = {
             "bootstrap.servers": bench.kafka.bootstrap,
             "enable.idempotence": True,
-            "compression.type": load.compression,
+            "log_level": 3,
             "linger.ms": 20,
             "queue.buffering.max.kbytes": 2**16,
         }
