@@ -1,9 +1,8 @@
 """A replay's items as the records that it sends."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from django.db.models.functions import Greatest, Length
+from django.db import connection
 
 from controlplane.encryption import unseal
 from dlq.formats import read_failure
@@ -15,6 +14,20 @@ from towpath.wire.headers import Headers, Stamp
 _BATCH_BYTES = 8 * 1024 * 1024
 _FRAMING = 12
 """The most that Kafka adds to a record, or to a header, beside its bytes."""
+
+# OFFSET makes it look each dead letter up. Free to choose, it scans the table for every batch.
+_STORED = """
+    SELECT number, so_far, sealed_repair, sealed_record, sealed_original FROM (
+        SELECT number, sealed_repair, letter.*, sum(size) OVER (ORDER BY number) AS so_far
+        FROM dlq_replayitem AS item, LATERAL (
+            SELECT sealed_record, sealed_original, greatest(
+                length(sealed_record), length(sealed_original), length(sealed_repair), 0
+            ) AS size
+            FROM dlq_deadletter WHERE id = item.dead_letter_id OFFSET 0
+        ) AS letter
+        WHERE replay_id = %s AND number >= %s AND number < %s AND is_live
+    ) AS items WHERE so_far - size <= %s ORDER BY number
+"""
 
 
 class Outgoing(NamedTuple):
@@ -28,50 +41,39 @@ class Outgoing(NamedTuple):
 
 def read(replay: Replay, first: int, most: int) -> tuple[list[Outgoing], int]:
     """The live items from `first` on that fit in memory, and the number that comes after them."""
-    end = _end(replay, first, most)
+    with connection.cursor() as cursor:
+        cursor.execute(_STORED, [replay.pk, first, first + most, _BATCH_BYTES])
+        rows = cursor.fetchall()
     records: list[Outgoing] = []
     total = 0
-    for record in _records(replay, first, end):
-        if total > _BATCH_BYTES:
-            return records, record.number
-        records.append(record)
+    for number, stored_so_far, *sealed in rows:
+        records.append(record := _outgoing(replay, number, *sealed))
         total += record.size
-    return records, end
+        if max(total, stored_so_far) > _BATCH_BYTES:
+            return records, number + 1
+    return records, first + most
 
 
-def _end(replay: Replay, first: int, most: int) -> int:
-    items = replay.items.filter(number__gte=first, number__lt=first + most).order_by("number")
-    stored = ("dead_letter__sealed_record", "dead_letter__sealed_original", "sealed_repair")
-    total = 0
-    for number, size in items.values_list("number", Greatest(0, *map(Length, stored))):
-        if (total := total + size) > _BATCH_BYTES:
-            return int(number) + 1
-    return first + most
-
-
-def _records(replay: Replay, first: int, end: int) -> Iterator[Outgoing]:
-    items = replay.items.filter(number__gte=first, number__lt=end, is_live=True)
-    rows = items.order_by("number").values_list(
-        "number", "sealed_repair", "dead_letter__sealed_record", "dead_letter__sealed_original"
+def _outgoing(
+    replay: Replay, number: int, repair: bytes | None, sealed: bytes | None, original: bytes | None
+) -> Outgoing:
+    assert sealed, "a dead letter in a live plan is never purged"
+    copy = Record.unsealed(sealed)
+    failure = read_failure(copy)
+    record = failed_record(copy, failure, Record.unsealed(original) if original else None)
+    origin = failure.stamp
+    stamp = Stamp(
+        origin_topic=origin.origin_topic,
+        origin_topic_id=origin.origin_topic_id,
+        origin_partition=origin.origin_partition,
+        origin_offset=origin.origin_offset,
+        origin_timestamp=origin.origin_timestamp,
+        replay=replay.pk,
+        replay_item=number,
     )
-    for number, repair, sealed, original in rows:
-        assert sealed, "a dead letter in a live plan is never purged"
-        copy = Record.unsealed(sealed)
-        failure = read_failure(copy)
-        record = failed_record(copy, failure, Record.unsealed(original) if original else None)
-        origin = failure.stamp
-        stamp = Stamp(
-            origin_topic=origin.origin_topic,
-            origin_topic_id=origin.origin_topic_id,
-            origin_partition=origin.origin_partition,
-            origin_offset=origin.origin_offset,
-            origin_timestamp=origin.origin_timestamp,
-            replay=replay.pk,
-            replay_item=number,
-        )
-        key, value = record.key, unseal(repair) if repair else record.value
-        headers = record.headers + stamp.as_headers()
-        size = len(key or b"") + len(value or b"") + _FRAMING
-        for name, text in headers:
-            size += 4 * len(name) + len(text or b"") + _FRAMING
-        yield Outgoing(number, key, value, headers, origin.origin_partition, size)
+    key, value = record.key, unseal(repair) if repair else record.value
+    headers = record.headers + stamp.as_headers()
+    size = len(key or b"") + len(value or b"") + _FRAMING
+    for name, text in headers:
+        size += 4 * len(name) + len(text or b"") + _FRAMING
+    return Outgoing(number, key, value, headers, origin.origin_partition, size)

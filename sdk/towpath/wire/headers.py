@@ -59,7 +59,7 @@ class Stamp(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
         for name, value in headers:
             if value is None or (field := _FIELDS.get(name)) is None:
                 continue
-            if field.type == str | None:
+            if name in _TEXTS:
                 found[field.name] = value.decode(errors="replace")
             elif value.isdigit() and len(value) <= 18:
                 found[field.name] = int(value)
@@ -67,6 +67,7 @@ class Stamp(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
 
 
 _FIELDS = {PREFIX + field.encode_name: field for field in msgspec.structs.fields(Stamp)}
+_TEXTS = {name for name, field in _FIELDS.items() if field.type == str | None}
 
 
 def without_stamp(headers: Iterable[tuple[str, bytes | None]]) -> Headers:
