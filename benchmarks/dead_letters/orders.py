@@ -1,15 +1,17 @@
-"""Orders, and the dead letters that Spring Kafka writes when a listener fails on them."""
+"""Orders, and the dead letters that they become when a consumer fails on them."""
 
 import json
+import time
 from random import Random
 from typing import NamedTuple
 from uuid import UUID
 
-from towpath.wire.headers import Headers
+from towpath.wire.headers import Headers, Stamp
 
 KEYS = 10_000
 PARTITIONS = 8
 
+_BEGAN = int(time.time() - 3600) * 1000
 _LISTENER = "org.springframework.kafka.listener"
 _CONTAINER = f"{_LISTENER}.KafkaMessageListenerContainer$ListenerConsumer"
 _WRAPPER = f"{_LISTENER}.ListenerExecutionFailedException"
@@ -60,6 +62,7 @@ class Order(NamedTuple):
     """As it stands on the source topic."""
 
     number: int
+    name: str
     key: bytes
     value: bytes
     headers: Headers
@@ -73,10 +76,26 @@ class Order(NamedTuple):
 
     @property
     def timestamp(self) -> int:
-        return 1_780_000_000_000 + self.number
+        return _BEGAN + self.number
 
-    def failure_headers(self, topic: str, group: str) -> Headers:
-        """They name the order's place on a topic that was filled from order 0 on."""
+    @property
+    def offset(self) -> int:
+        """On a topic that was filled from order 0 on."""
+        return self.number // PARTITIONS
+
+    def towpath_headers(self, topic: str) -> Headers:
+        stamp = Stamp(
+            reason="error",
+            error_class=self.error_class,
+            error_message=self.error_message,
+            origin_topic=topic,
+            origin_partition=self.partition,
+            origin_offset=self.offset,
+            origin_timestamp=self.timestamp,
+        )
+        return self.headers + stamp.as_headers()
+
+    def spring_headers(self, topic: str) -> Headers:
         trace = (
             f"{_WRAPPER}: {_THREW}\n{_OUTER}Caused by: {self.error_class}: {self.error_message}\n"
             f"{_frames(self.thrown_in)}{_INNER}\t... 10 more\n"
@@ -88,16 +107,16 @@ class Order(NamedTuple):
             "exception-stacktrace": trace.encode(),
             "original-topic": topic.encode(),
             "original-partition": self.partition.to_bytes(4),
-            "original-offset": (self.number // PARTITIONS).to_bytes(8),
+            "original-offset": self.offset.to_bytes(8),
             "original-timestamp": self.timestamp.to_bytes(8),
             "original-timestamp-type": b"CreateTime",
-            "original-consumer-group": group.encode(),
+            "original-consumer-group": b"billing",
         }
         return [*self.headers, *((f"kafka_dlt-{name}", value) for name, value in facts.items())]
 
 
 def order(number: int) -> Order:
-    """About 310 bytes of JSON, with ids of its own and an address to mask."""
+    """About 300 bytes of JSON, with ids of its own and an address to mask."""
     random = Random(number)
     event, customer = str(UUID(int=random.getrandbits(128))), f"cus-{random.randrange(KEYS)}"
     name, sku = f"ord-{1_000_000 + number}", f"SKU-{random.randrange(500)}"
@@ -115,6 +134,7 @@ def order(number: int) -> Order:
     error_class, function, message = random.choice(CAUSES)
     return Order(
         number,
+        name,
         customer.encode(),
         json.dumps(value, separators=(",", ":")).encode(),
         [("__TypeId__", b"shop.Order")],

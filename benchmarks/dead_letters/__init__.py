@@ -1,0 +1,1 @@
+"""What the rows of ingest and replay share."""
