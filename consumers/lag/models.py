@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from consumers.lag.readings import Reading
 from controlplane.clusters.models import Cluster, is_recent
+from controlplane.quick_json import Decoder, Encoder
 
 QUIET_SECONDS = 60
 """While a group has no lag, one sample stands for the rest of its minute."""
@@ -27,9 +28,9 @@ class Group(models.Model):
     """A digest of who holds what, which changes too if a member comes back under the same name."""
     rebalances = models.IntegerField(default=0)
     """In the five minutes before the reading."""
-    partitions = models.JSONField(default=list)
+    partitions = models.JSONField(default=list, encoder=Encoder, decoder=Decoder)
     lag = models.BigIntegerField(null=True)
-    trend = models.JSONField(default=list)
+    trend = models.JSONField(default=list, encoder=Encoder, decoder=Decoder)
     """The lag at each of the last readings, so that a list of groups need not read history."""
     sampled_at = models.DateTimeField(null=True)
     committed_topics = ArrayField(models.TextField(), default=list)

@@ -1,5 +1,6 @@
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+import msgspec
 import pgtrigger
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -112,12 +113,18 @@ class Revision(models.Model):
 
     @cached_property
     def definition(self) -> Definition:
-        return Definition.model_validate(self.data)
+        return _definition(msgspec.json.encode(self.data))
 
     @cached_property
     def review(self) -> Review:
         consumer = self.consumer
         return review(self.definition, gather(consumer.cluster, self.definition, consumer, self))
+
+
+@lru_cache(maxsize=4096)
+def _definition(data: bytes) -> Definition:
+    """The watcher loads every revision in force again and again. A definition is frozen."""
+    return Definition.model_validate(msgspec.json.decode(data))
 
 
 class Claim(models.Model):
