@@ -25,7 +25,7 @@ def take_over(consumer: Consumer, seen: control.ControlRecord) -> None:
             f"Kafka held revision {seen.revision}, whose approval the database lacks, as after a "
             f"restore. Revision {number} is in force again."
         )
-        timeline.note(consumer, "revision", summary)
+        timeline.note(consumer, "approved", summary)
     if seen.is_retired or consumer.retired_at:
         return
     lost = [told for told in seen.pauses if _is_lost(consumer, told, now)]
