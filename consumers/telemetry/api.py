@@ -9,7 +9,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from consumers.registry.filters import OfConsumerFilter
-from consumers.registry.models import Consumer
 from consumers.telemetry.charts import Charts, Mark
 from consumers.telemetry.models import Instance
 from consumers.telemetry.problems import Trouble
@@ -38,7 +37,7 @@ class Reports(viewsets.ViewSet):
         report: Report = read_json(request.stream, Report)
         if report.consumer != request.auth.consumer:
             raise PermissionDenied(f"This token reports only for {request.auth.consumer}.")
-        accept(Consumer.objects.get(name=report.consumer), report)
+        accept(report)
         return Response(status=204)
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from django.db.models import Expression, F, FloatField, Func, Min, QuerySet, Sum, Value
@@ -64,8 +65,8 @@ def totals_by_step(rows: QuerySet[Activity], step: int) -> dict[tuple[int, int],
 
 def together(parts: list[Totals], seconds: float) -> Totals:
     amounts: dict[str, Any] = {
-        **{n: sum(getattr(part, n) for part in parts) for n in (*COUNTERS, "handler_time")},
-        **{n: merged(getattr(part, n) for part in parts) for n in HISTOGRAMS},
+        **{n: sum(map(attrgetter(n), parts)) for n in (*COUNTERS, "handler_time")},
+        **{n: merged(map(attrgetter(n), parts)) for n in HISTOGRAMS},
     }
     return Totals(seconds=seconds, **amounts)
 

@@ -6,12 +6,13 @@ from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
 import msgspec
-from django.db.models import F, Max, Min, Model, QuerySet, Window
+from django.db.models import F, Func, Max, Min, Model, QuerySet, TextField, Window
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from consumers.lag.models import QUIET_SECONDS, LagSample
 from consumers.registry.models import Consumer
-from consumers.telemetry.history import Totals, step_start, together, totals_by_step
+from consumers.telemetry.history import Epoch, Totals, step_start, together, totals_by_step
 from consumers.telemetry.models import Activity, Rollup
 
 FINE_FOR = timedelta(days=1)
@@ -39,16 +40,16 @@ def points_of(consumer: Consumer, since: int, until: int, step: int) -> dict[int
         found = _fine([consumer], since - since % QUIET_SECONDS, until, step)[consumer.pk]
         return _with_quiet_steps(consumer, found, step)
     rows = _between(Rollup.objects.filter(consumer=consumer), since, until)
-    parts = {
-        int(at.timestamp()): msgspec.convert(point, Point)
-        for at, point in rows.values_list("at", "point")
-    }
+    # Most of a rollup is its partitions' lags, which are wanted only at each step's peak.
+    parts = _rollups(rows, Func("point", template="(%(expressions)s - 'lags')"))
     rolled_until = max(parts, default=since - ROLLUP_SECONDS) + ROLLUP_SECONDS
     parts |= _fine([consumer], rolled_until, until, ROLLUP_SECONDS)[consumer.pk]
     steps = defaultdict(list)
-    for at, point in parts.items():
-        steps[at - at % step].append(point)
-    return {at: _merged(points) for at, points in steps.items()}
+    for at in sorted(parts):
+        steps[at - at % step].append(at)
+    peaks = [moment(max(own, key=lambda at: _height(parts[at]))) for own in steps.values()]
+    parts |= _rollups(rows.filter(at__in=peaks), F("point"))
+    return {start: _merged([parts[at] for at in own]) for start, own in steps.items()}
 
 
 def roll_up() -> None:
@@ -72,6 +73,11 @@ def moment(time: int) -> datetime:
 
 def _between(rows: QuerySet[Row], since: int, until: int) -> QuerySet[Row]:
     return rows.filter(at__gte=moment(since), at__lt=moment(until))
+
+
+def _rollups(rows: QuerySet[Rollup], point: Func | F) -> dict[int, Point]:
+    found = rows.values_list(Epoch("at"), Cast(point, TextField()))
+    return {int(at): msgspec.json.decode(text, type=Point) for at, text in found}
 
 
 def _next_step(since: int) -> int | None:
@@ -114,8 +120,12 @@ def _with_quiet_steps(consumer: Consumer, points: dict[int, Point], step: int) -
     return points
 
 
+def _height(point: Point) -> int:
+    return -1 if point.lag is None else point.lag
+
+
 def _merged(points: list[Point]) -> Point:
-    peak = max(points, key=lambda point: -1 if point.lag is None else point.lag)
+    peak = max(points, key=_height)
     parts = [point.totals for point in points if point.totals]
     return Point(
         lag=peak.lag,

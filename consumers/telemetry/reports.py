@@ -5,14 +5,14 @@ from typing import Any
 
 import msgspec
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from consumers.lag import rebalances
 from consumers.registry.models import Consumer
 from consumers.telemetry.history import HISTOGRAMS
-from consumers.telemetry.models import Activity, Instance
+from consumers.telemetry.models import Instance
 from consumers.timeline import TimelineEvent
 from towpath.wire.report import Report
 
@@ -25,28 +25,56 @@ _MAX_REBALANCES = 50
 _MAX_AGE = timedelta(days=30)
 
 
-@transaction.atomic
-def accept(consumer: Consumer, report: Report) -> None:
-    kept = msgspec.json.encode(msgspec.structs.replace(report, events=[], outcomes=[]))
-    instance, created = Instance.objects.select_for_update().get_or_create(
-        consumer=consumer, name=report.instance, defaults={"encoded_report": kept}
+# A fleet sends hundreds of reports a second, and building these two statements through the ORM
+# would cost more than all the rest.
+_LOCK = """
+    SELECT instance.* FROM consumers_instance AS instance
+    WHERE consumer_id = (SELECT id FROM consumers_consumer WHERE name = %s) AND name = %s
+    FOR NO KEY UPDATE
+"""
+_STORE = """
+    WITH instance AS (
+        UPDATE consumers_instance SET encoded_report = %s, reported_at = %s, last_event = %s
+        WHERE id = %s RETURNING consumer_id, id, reported_at
     )
+    INSERT INTO consumers_activity (consumer_id, instance_id, at, {columns})
+    SELECT *, {values} FROM instance
+"""
+
+
+@transaction.atomic
+def accept(report: Report) -> None:
+    kept = msgspec.json.encode(msgspec.structs.replace(report, events=[], outcomes=[]))
+    instance, created = _locked_instance(report, kept)
     previous = _before_start(report) if created else instance.report
     if report.sequence <= previous.sequence:
         return
+    # Its other columns are loaded if they are asked for, and for most reports they are not.
+    consumer = Consumer.from_db(connection.alias, ["id"], [instance.consumer_id])
     instance.encoded_report, instance.reported_at = kept, timezone.now()
-    Activity.objects.create(
-        consumer=consumer,
-        instance_id=instance.pk,
-        at=instance.reported_at,
-        **_difference(previous, report),
-    )
     _note_events(consumer, instance, report)
     if created:
         _note_deploy(consumer, instance, report)
-    instance.save()
+    _store(instance, _difference(previous, report))
     for path in settings.TOWPATH_REPORT_READERS:
         import_string(path)(consumer, report)
+
+
+def _locked_instance(report: Report, kept: bytes) -> tuple[Instance, bool]:
+    for instance in Instance.objects.raw(_LOCK, [report.consumer, report.instance]):
+        return instance, False
+    return Instance.objects.select_for_update().get_or_create(
+        consumer=Consumer.objects.get(name=report.consumer),
+        name=report.instance,
+        defaults={"encoded_report": kept},
+    )
+
+
+def _store(instance: Instance, activity: dict[str, Any]) -> None:
+    statement = _STORE.format(columns=", ".join(activity), values=", ".join(["%s"] * len(activity)))
+    own = [instance.encoded_report, instance.reported_at, instance.last_event, instance.pk]
+    with connection.cursor() as cursor:
+        cursor.execute(statement, [*own, *activity.values()])
 
 
 def _before_start(report: Report) -> Report:
@@ -85,6 +113,8 @@ def _moment(instance: Instance, report: Report, at: datetime) -> datetime:
 
 def _note_events(consumer: Consumer, instance: Instance, report: Report) -> None:
     events = [event for event in report.events if event.number > instance.last_event]
+    if not events:
+        return
     TimelineEvent.objects.bulk_create(
         TimelineEvent(
             consumer=consumer,
@@ -98,7 +128,7 @@ def _note_events(consumer: Consumer, instance: Instance, report: Report) -> None
     for event in [event for event in events if event.kind == "assigned"][-_MAX_REBALANCES:]:
         at = _moment(instance, report, event.at)
         rebalances.note_reported(consumer.group_id, at, event.seconds)
-    instance.last_event = max((event.number for event in events), default=instance.last_event)
+    instance.last_event = max(event.number for event in events)
 
 
 def _note_deploy(consumer: Consumer, instance: Instance, report: Report) -> None:

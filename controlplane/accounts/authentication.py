@@ -19,6 +19,9 @@ def actor_of(request: HttpRequest | Request) -> User:
 
 
 class Bearer(BaseAuthentication):
+    def find(self, secret: str) -> Token | None:
+        return tokens.find(secret)
+
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
 
@@ -26,7 +29,7 @@ class Bearer(BaseAuthentication):
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             return None
-        if (token := tokens.find(secret.strip())) is None:
+        if (token := self.find(secret.strip())) is None:
             raise AuthenticationFailed("This token is unknown, expired or revoked.")
         if token.state == "suspended":
             raise AuthenticationFailed("This token is suspended until its owner signs in again.")
@@ -50,6 +53,9 @@ class PersonalToken(Bearer):
 
 class ConsumerToken(Bearer):
     """Acts as nobody, and outlives the account of whoever issued it."""
+
+    def find(self, secret: str) -> Token | None:
+        return tokens.find_without_owner(secret)
 
     def authenticate(self, request: Request) -> tuple[AnonymousUser, Token] | None:
         if (token := self.token_of(request)) is None:

@@ -34,7 +34,17 @@ class Issued(NamedTuple):
 
 def find(secret: str) -> Token | None:
     """The token, unless it has ended."""
-    token = Token.objects.select_related("user", "team").filter(hash=_hash(secret)).first()
+    return _unless_ended(Token.objects.select_related("user", "team").filter(hash=_hash(secret)))
+
+
+def find_without_owner(secret: str) -> Token | None:
+    """As `find`, at a fraction of its cost: a fleet's reports come by the hundred each second."""
+    query = "SELECT * FROM accounts_token WHERE hash = %s"
+    return _unless_ended(Token.objects.raw(query, [_hash(secret)]))
+
+
+def _unless_ended(found: Iterable[Token]) -> Token | None:
+    token = next(iter(found), None)
     return token if token and token.state in ("active", "suspended") else None
 
 

@@ -1,5 +1,6 @@
 """The web process."""
 
+import gc
 import logging
 from importlib import import_module
 from typing import Any
@@ -38,4 +39,6 @@ class WebServer(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> Any:
         import_module(settings.ROOT_URLCONF)  # Or a process would be ready before it has views.
-        return import_string("controlplane.wsgi.application")
+        application = import_string("controlplane.wsgi.application")
+        gc.freeze()  # Or each full collection would scan all that was imported, in a request.
+        return application

@@ -51,7 +51,7 @@ def test_a_token_reports_only_for_its_own_consumer(world):
 )
 def test_a_bad_report_is_refused_with_its_fault(world, body, message):
     response = world.reporter(world.approved()).post(PATH, body, content_type="application/json")
-    assert response.status_code == 400
+    assert response.status_code == (413 if message == "up to" else 400)
     assert message in errors(response)[None]
 
 
