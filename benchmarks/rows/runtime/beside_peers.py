@@ -25,7 +25,7 @@ _PARALLEL_CONSUMER = ("WithParallelConsumer.java", "parallel-consumer")
     full=2_000_000,
     targets=[
         Ratio("Towpath", 5, against=["Quix Streams", "Arroyo", "FastStream"]),
-        Ratio("Towpath", 1, against=["Spring Kafka"]),
+        Ratio("Towpath", 1, against=["Spring Kafka, 1 thread", "Spring Kafka, 2 threads"]),
     ],
 )
 def per_record(bench: Bench, size: int) -> Iterator[Contenders]:
@@ -33,13 +33,15 @@ def per_record(bench: Bench, size: int) -> Iterator[Contenders]:
         return rate(bench, PythonPeer(name, {"handler": "each"}), Load(records))
 
     measure = partial(rate, bench, load=Load(size))
-    with warm_java(bench, *_SPRING, measure, handler="each", threads=1, batch_size=2000) as spring:
+    spring = partial(warm_java, bench, *_SPRING, measure, handler="each", batch_size=5000)
+    with spring(threads=1) as one_thread, spring(threads=2) as two_threads:
         yield {
             "Towpath": partial(measure, Towpath("each")),
             "Quix Streams": partial(python, "quix", size // 8),
             "Arroyo": partial(python, "arroyo", size // 8),
             "FastStream": partial(python, "faststream", size // 200),
-            "Spring Kafka": spring,
+            "Spring Kafka, 1 thread": one_thread,
+            "Spring Kafka, 2 threads": two_threads,
             "a bare consume() loop": partial(python, "bare_loop", size),
         }
 
@@ -49,13 +51,17 @@ def per_record(bench: Bench, size: int) -> Iterator[Contenders]:
     RATE,
     tiny=2_000,
     full=2_000_000,
-    targets=[Ratio("Towpath", 2, against=["FastStream", "Arroyo"])],
+    targets=[Ratio("Towpath", 2, against=["FastStream, by 500", "FastStream, by 2,000", "Arroyo"])],
 )
 def per_batch(bench: Bench, size: int) -> Iterator[Contenders]:
-    faststream = PythonPeer("faststream", {"handler": "batch", "batch_size": 500})
+    def faststream(batch_size: int) -> float:
+        peer = PythonPeer("faststream", {"handler": "batch", "batch_size": batch_size})
+        return rate(bench, peer, Load(size // 2))
+
     yield {
         "Towpath": partial(rate, bench, Towpath("batch"), Load(size)),
-        "FastStream": partial(rate, bench, faststream, Load(size // 2)),
+        "FastStream, by 500": partial(faststream, 500),
+        "FastStream, by 2,000": partial(faststream, 2000),
         "Arroyo": partial(rate, bench, PythonPeer("arroyo", {"handler": "batch"}), Load(size // 8)),
     }
 

@@ -82,7 +82,7 @@ class Topic:
         settings = {
             "bootstrap.servers": bench.kafka.bootstrap,
             "enable.idempotence": True,
-            "log_level": 3,
+            "log_level": 0,
             "linger.ms": 20,
             "queue.buffering.max.kbytes": 2**16,
         }
