@@ -17,6 +17,8 @@ from controlplane.demo.company import set_up_company
 from controlplane.stack.ports import free_port
 from controlplane.stack.processes import PYTHON, Launcher
 from controlplane.stack.product import Product
+from dlq.ingest.duty import Ingest
+from dlq.models import DeadLetter
 from tests import browser
 from tests.support import unique, until
 from tests.support.secured import PASSWORD, documented_acls, token_endpoint
@@ -139,6 +141,26 @@ def test_a_missing_acl_is_named_by_the_test_and_on_the_consumers_page(world, sec
     assert f"The ACL Read on the topic {definition.dead_letter_topic} is missing" in page
 
 
+def test_a_denied_dead_letter_topic_holds_up_no_other_and_is_read_once_allowed(world, secured):
+    denied, other = definitions = [definition_on(secured, "main") for _ in range(2)]
+    for definition in definitions:
+        secured.create_topic(definition.dead_letter_topic)
+        secured.produce(definition.dead_letter_topic, [{"value": "1"}])
+        world.approved(**definition.as_data())
+    cluster = update_cluster(actor=world.admin, cluster=world.cluster, **secured.scram("towpath"))
+    ours = least(denied, READ_ONLY) | least(other, READ_ONLY)
+    secured.allow_only("towpath", ours - {("Read", "topic", denied.dead_letter_topic)})
+
+    def stored():
+        return set(DeadLetter.objects.values_list("consumer__name", flat=True))
+
+    with closing(Ingest(cluster)) as ingest:
+        until(lambda: ingest.step() or stored())
+        assert stored() == {other.name}
+        secured.allow_only("towpath", ours)
+        until(lambda: ingest.step() or stored() == {other.name, denied.name})
+
+
 def test_a_reset_and_a_backfills_end_name_their_acls_and_work_with_them(secured):
     definition, connection = definition_on(secured, "main"), Connection(**secured.scram("towpath"))
     group, offsets = definition.group_id, [(definition.topics[0], 0, 0)]
@@ -178,7 +200,7 @@ def test_publishing_and_following_the_control_topic_name_their_acls(world, secur
         follower.catch_up()
 
 
-def test_a_runtime_signs_in_by_oidc_and_names_the_acl_of_its_group(secured, launcher, tmp_path):
+def test_a_runtime_signs_in_by_oidc_and_names_the_acls_that_it_lacks(secured, launcher, tmp_path):
     definition = definition_on(secured, "main")
     for topic in definition.own_topics:
         secured.create_topic(topic)
@@ -203,7 +225,10 @@ def test_a_runtime_signs_in_by_oidc_and_names_the_acl_of_its_group(secured, laun
         }
         command = [*RUN, "--definition", str(tmp_path / "definition.yaml")]
         launcher.start("Service", command, env=variables, cwd=SERVICES)
-        denial = f"The ACL Read on the group {definition.group_id} is missing"
-        until(lambda: denial in (tmp_path / "service.log").read_text(), timeout=60)
+        log, dead_letters = tmp_path / "service.log", definition.dead_letter_topic
+        until(lambda: f"Read on the group {definition.group_id} is missing" in log.read_text(), 60)
+        secured.allow_only("by-oidc", acls - {("Write", "topic", dead_letters)})
+        until(lambda: f"{dead_letters} cannot be written" in log.read_text(), 60)
+        assert "the ACL Write on it" in log.read_text()
         secured.allow_only("by-oidc", acls)
-        until(lambda: secured.read(definition.dead_letter_topic), timeout=60)
+        until(lambda: secured.read(dead_letters), timeout=60)
