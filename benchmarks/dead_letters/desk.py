@@ -94,8 +94,6 @@ class Desk:
 
 @contextmanager
 def open_desk(bench: Bench) -> Iterator[Desk]:
-    with (
-        bench.product() as product,
-        psycopg.connect(product.parts.environment["DATABASE_URL"], autocommit=True) as db,
-    ):
+    product = bench.shared(Bench.product)
+    with psycopg.connect(product.parts.environment["DATABASE_URL"], autocommit=True) as db:
         yield Desk(bench, product, db)
