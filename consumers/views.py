@@ -1,6 +1,5 @@
 """The home page, and a consumer's overview."""
 
-from collections import Counter
 from datetime import datetime
 from typing import Any
 
@@ -24,26 +23,27 @@ from consumers.skips import services as skips
 from consumers.status import status_of, with_readings
 from consumers.telemetry.periods import RANGES, Period, PeriodQuery
 from consumers.telemetry.problems import Trouble, parking_of, troubles_of
+from consumers.urgency import most_urgent
 from controlplane.accounts.authentication import actor_of
 from controlplane.accounts.models import Team, User
 from controlplane.accounts.policy import Permission, refusal, refusal_everywhere
 from controlplane.clusters.models import Cluster
 
-_ROWS = 200
+_ROWS = 50
 _TROUBLES = 10
 _REBALANCES = 6
 
 
 def home(request: HttpRequest) -> HttpResponse:
-    filters = ConsumerFilter(request.GET, with_readings(CONSUMERS))
-    matching = filters.qs if filters.is_valid() else []
-    rows = sorted(((status_of(c), c) for c in matching), key=lambda row: row[0].rank)
+    filters = ConsumerFilter(request.GET, CONSUMERS)
+    matching = filters.qs if filters.is_valid() else CONSUMERS.none()
+    ranking = most_urgent(matching, None if "every" in request.GET else _ROWS)
     context = {
         "filters": filters.form,
-        "rows": rows[:_ROWS],
+        "rows": ranking.rows,
         "trickle": TRICKLE,
-        "left_out": max(0, len(rows) - _ROWS),
-        "states": Counter(status.state for status, _ in rows).items(),
+        "left_out": ranking.left_out,
+        "states": ranking.states.items(),
         "unowned": GROUPS.filter(UNOWNED).count(),
         "has_cluster": Cluster.objects.exists(),
         "has_team": Team.objects.exists(),

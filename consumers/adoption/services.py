@@ -51,10 +51,14 @@ def adopt(*, actor: User, team: Team, wishes: Sequence[Wish], reason: str = "") 
     return outcomes
 
 
-def suggested_name(group: Group) -> str:
-    name = suggestions.consumer_name(group.name)
-    others = (f"{name[:90]}-{number}" for number in count(2))
-    return next(n for n in chain([name], others) if not Consumer.objects.filter(name=n).exists())
+def suggested_names(groups: Sequence[Group]) -> dict[Group, str]:
+    taken = set(Consumer.objects.values_list("name", flat=True))
+
+    def first_free(name: str) -> str:
+        others = (f"{name[:90]}-{number}" for number in count(2))
+        return next(each for each in chain([name], others) if each not in taken)
+
+    return {group: first_free(suggestions.consumer_name(group.name)) for group in groups}
 
 
 def suggested_topics(group: Group) -> list[str]:
@@ -71,7 +75,7 @@ def _adopt(actor: User, team: Team, wish: Wish, reason: str) -> Consumer:
         topic = next(iter(suggested_topics(group)), "")
     failures: dict[str, str] = {"dltTopic": topic} if topic else {}
     data: dict[str, Any] = {
-        "name": wish.name or suggested_name(group),
+        "name": wish.name or suggested_names([group])[group],
         "mode": "observed",
         "cluster": group.cluster.name,
         "groupId": group.name,

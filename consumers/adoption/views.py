@@ -32,10 +32,11 @@ class AdoptionForm(forms.Form):
         super().__init__(data)
         teams = [team.pk for team in teams_where(actor, Permission.DEFINE)]
         self.fields["team"].queryset = Team.objects.filter(pk__in=teams)  # type: ignore[attr-defined]
+        names = services.suggested_names(groups)
         for group in groups:
             topics = services.suggested_topics(group)
             self.fields[f"name-{group.pk}"] = forms.CharField(
-                initial=services.suggested_name(group),
+                initial=names[group],
                 widget=forms.TextInput({"aria-label": f"Name for {group}"}),
             )
             self.fields[f"topic-{group.pk}"] = forms.CharField(

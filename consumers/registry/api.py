@@ -18,6 +18,7 @@ from consumers.registry.parsing import parse_definition
 from consumers.registry.reviews import review_unsaved
 from consumers.registry.serializers import (
     ApplyResultsSerializer,
+    ListedRevisionSerializer,
     RevisionSerializer,
     VerdictSerializer,
 )
@@ -212,8 +213,10 @@ class Revisions(Resource[Revision]):
     queryset = _with_people(
         Revision.objects.prefetch_related("consumer__cluster", "waivers"), "approval"
     )
-    serializer_class = RevisionSerializer
     filterset_class = OfConsumerFilter
+
+    def get_serializer_class(self) -> type[ListedRevisionSerializer]:
+        return ListedRevisionSerializer if self.action == "list" else RevisionSerializer
 
     @extend_schema(request=Reasoned, responses={201: RevisionSerializer})
     @action(["POST"], detail=True, url_path="propose-again", creates=True)

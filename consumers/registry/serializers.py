@@ -57,17 +57,23 @@ class VerdictSerializer(serializers.Serializer[Any]):
         return CrashPointSerializer(crash_table(reviewed.definition), many=True).data
 
 
-class RevisionSerializer(VerdictSerializer, serializers.ModelSerializer[Revision]):
+class ListedRevisionSerializer(serializers.ModelSerializer[Revision]):
+    """Without its review, which gathers evidence anew for each revision."""
+
     consumer = name_of()
     definition = serializers.DictField(source="data")
     approval = ApprovalSerializer()
 
     class Meta:
         model = Revision
-        fields = [
-            *("id", "consumer", "number", "definition", "summary", "review", "crash_table"),
-            "approval",
-        ]
+        fields = ["id", "consumer", "number", "definition", "approval"]
+
+
+class RevisionSerializer(VerdictSerializer, ListedRevisionSerializer):
+    """With its review."""
+
+    class Meta(ListedRevisionSerializer.Meta):
+        fields = [*ListedRevisionSerializer.Meta.fields, "summary", "review", "crash_table"]
 
 
 class AppliedSerializer(serializers.Serializer[Any]):

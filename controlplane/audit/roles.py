@@ -12,6 +12,8 @@ from controlplane.audit import access
 from controlplane.audit.models import AuditEvent
 from controlplane.forms import MomentField, MomentInput
 
+_READ = ("subject", "details", "at", "actor", "position")
+
 
 class RolesForm(forms.Form):
     at = MomentField(label="At (UTC)", required=False, widget=MomentInput)
@@ -37,13 +39,13 @@ def held(
     access.require_whole(actor)
     events = AuditEvent.objects.filter(action=CHANGED).order_by("pk")
     roles: dict[tuple[str, str, str, str], HeldRole] = {}
-    for event in (events.filter(at__lte=at) if at else events).iterator():
-        role = event.details["role"]
-        place = (event.subject, event.details["team"], event.details["environment"])
+    events = events.filter(at__lte=at) if at else events
+    for subject, details, *given in events.values_list(*_READ).iterator():
+        role, place = details["role"], (subject, details["team"], details["environment"])
         roles.pop((*place, role["before"]), None)
         if role["after"]:
             key = (*place, role["after"])
-            roles[key] = HeldRole(*key, event.at, event.actor, event.position)
+            roles[key] = HeldRole(*key, *given)
     return [
         role
         for _, role in sorted(roles.items())

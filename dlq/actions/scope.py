@@ -77,7 +77,9 @@ def scope_of(
     if up_to is not None:
         letters = letters.filter(pk__lte=up_to)
     rows = list(letters.values_list("consumer_id", "obstacle").annotate(Count("pk"), Max("pk")))
-    loaded = Consumer.objects.select_related("cluster", "team", "approved", "latest")
+    loaded = Consumer.objects.select_related("approved", "latest").prefetch_related(
+        "cluster", "team"
+    )
     consumers = loaded.in_bulk({row[0] for row in rows})
     refusals = {pk: rule.refusal(actor, consumer) for pk, consumer in consumers.items()}
     counts: dict[Consumer, int] = {}

@@ -3,7 +3,8 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from dlq.filters import DeadLetterFilter
-from dlq.models import DeadLetter, FailureGroup
+from dlq.models import DeadLetter, FailureGroup, Tally
+from dlq.privacy.staleness import rebuilding
 
 FAILURE_GROUPS = (
     FailureGroup.objects.filter(total__gt=0)
@@ -43,6 +44,9 @@ def _sign(name: str, value: Any) -> Q | None:
     match name, value:
         case "state", DeadLetter.State.OPEN:
             return Q(open__gt=0)
+        case "event_type", _ if not rebuilding().exists():  # Tallies follow the masks only later.
+            tally = Tally.objects.filter(facet=Tally.Facet.EVENT_TYPE, value=value)
+            return Q(Exists(tally.filter(group=OuterRef("pk"))))
         case "since", _:
             return Q(last_seen__gte=value)
         case "until", _:

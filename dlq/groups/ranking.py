@@ -38,9 +38,14 @@ class Cause(NamedTuple):
         return max(self.summary.trend)
 
     @property
-    def bars(self) -> list[int]:
-        """The trend in hundredths of its peak. One failure in an hour is still a visible bar."""
-        return [n and max(5, 100 * n // self.peak) for n in self.summary.trend]
+    def hours(self) -> int:
+        return len(self.summary.trend)
+
+    @property
+    def outline(self) -> str:
+        """The trend's bars as an SVG path, 100 high. One failure in an hour is still visible."""
+        peak, trend = self.peak, enumerate(self.summary.trend)
+        return "".join(f"M{hour} 100v-{max(5, 100 * n // peak)}h.8V100" for hour, n in trend if n)
 
 
 def causes_of(actor: User, groups: Collection[FailureGroup]) -> list[Cause]:

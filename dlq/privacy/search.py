@@ -2,7 +2,7 @@
 
 from django.core.exceptions import ValidationError
 from django.db import connection, transaction
-from django.db.models import Case, Func, Q, QuerySet, When
+from django.db.models import Case, Count, Func, Q, QuerySet, When
 
 from controlplane.accounts.models import User
 from dlq import access
@@ -12,6 +12,7 @@ from dlq.privacy.staleness import current
 
 MAX_WORDS = 32
 _FEW = 1000
+_NEWEST, _COMMON = 500, 100
 
 Letters = QuerySet[DeadLetter]
 
@@ -86,6 +87,10 @@ def _having(actor: User, letters: Letters, term: int) -> Letters:
 def _matching(actor: User, letters: Letters, match: Q) -> Letters:
     """PostgreSQL takes any term for a fairly common one, and walks the table from its newest row
     until a page is full. That is right only if it is common, so the index is asked first."""
+    newest = DeadLetter.objects.order_by("-pk")[:_NEWEST]
+    if newest.aggregate(found=Count("pk", filter=match))["found"] >= _COMMON:
+        # The index would go through every match before it gave the first.
+        return visible(actor, letters).filter(match)
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("set local enable_seqscan = off")
         ids = list(DeadLetter.objects.filter(match).values_list("pk", flat=True)[: _FEW + 1])

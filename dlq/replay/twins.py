@@ -29,6 +29,7 @@ _COLUMNS = (
     *("pk", "origin_topic", "origin_partition", "origin_offset"),
     *("written_at", "key_hash", "size"),
 )
+_FEW = 1000
 _IN_THIS_PLAN = "Its source record is in this plan, as another dead letter."
 _IN_ANOTHER = "Its source record was or is being replayed, as another dead letter."
 
@@ -38,6 +39,10 @@ def spare(consumer: Consumer, fit: QuerySet[DeadLetter], is_taken: Q) -> dict[st
     standing = DeadLetter.objects.filter(
         is_taken | Q(state=DeadLetter.State.RESOLVED), consumer=consumer
     )
+    # Else a replay of one record would sort all that the consumer has ever had replayed.
+    offsets = list(fit.values_list("origin_offset", flat=True)[: _FEW + 1])
+    if len(offsets) <= _FEW:
+        standing = standing.filter(origin_offset__in=[-1, *offsets])  # An empty list has no SQL.
     fit_sql, fit_params = fit.values(*_COLUMNS).query.sql_with_params()
     standing_sql, standing_params = standing.values(*_COLUMNS).query.sql_with_params()
     query = _SPARE.format(fit=fit_sql, standing=standing_sql)
