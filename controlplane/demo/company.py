@@ -54,6 +54,7 @@ def set_up_company(product: Product, kafka: str) -> Company:
         if not admin.find(f"teams/{team}/"):
             admin.post("teams/", name=team)
     _set_up_cluster(admin, kafka)
+    _set_up_examples(admin)
 
     def set_up(login: Login) -> dict[str, str]:
         return _set_up_login(product, Client(product.url, admin_token), login)
@@ -70,6 +71,17 @@ def _set_up_cluster(admin: Client, kafka: str) -> None:
         admin.post("clusters/", name=CLUSTER, **settings)
     elif cluster["bootstrap_servers"] != kafka:
         admin.patch(path, bootstrap_servers=kafka)
+
+
+def _set_up_examples(admin: Client) -> None:
+    """Nothing uses them: they show what the pages of mappings and of tokens are for."""
+    if not any(admin.each("group-mappings/")):
+        admin.post("group-mappings/", group="sre", role="on-call")
+        developers = {"group": "payments-developers", "team": TEAM}
+        admin.post("group-mappings/", role="view", **developers)
+        admin.post("group-mappings/", role="operate", environment="staging", **developers)
+    if not any(token["is_service"] for token in admin.each("tokens/")):
+        admin.post("tokens/", name="prometheus", is_service=True, scopes=["metrics"])
 
 
 def _set_up_login(product: Product, admin: Client, login: Login) -> dict[str, str]:

@@ -12,6 +12,7 @@ LISTS = (
     "teams/",
     "users/",
     "memberships/",
+    "group-mappings/",
     "tokens/",
     "consumer-tokens/",
     "revisions/",
