@@ -15,5 +15,5 @@ class Decoder(json.JSONDecoder):
     def __init__(self) -> None:
         """Django makes one for each value, and the standard one's set-up is not needed."""
 
-    def decode(self, s: str, *_: Any) -> Any:  # type: ignore[override]
+    def decode(self, s: str, *_: Any) -> Any:
         return msgspec.json.decode(s)

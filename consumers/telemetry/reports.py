@@ -72,7 +72,12 @@ def _locked_instance(report: Report, kept: bytes) -> tuple[Instance, bool]:
 
 def _store(instance: Instance, activity: dict[str, Any]) -> None:
     statement = _STORE.format(columns=", ".join(activity), values=", ".join(["%s"] * len(activity)))
-    own = [instance.encoded_report, instance.reported_at, instance.last_event, instance.pk]
+    own: list[Any] = [
+        instance.encoded_report,
+        instance.reported_at,
+        instance.last_event,
+        instance.pk,
+    ]
     with connection.cursor() as cursor:
         cursor.execute(statement, [*own, *activity.values()])
 
