@@ -132,7 +132,7 @@ def test_a_wrong_name_fails_at_start_and_suggests_the_right_one(rig):
     ("settings", "environment", "message"),
     [
         ({}, {"KAFKA_BOOTSTRAP_SERVERS": ""}, "Set KAFKA_BOOTSTRAP_SERVERS"),
-        ({}, {"KAFKA_SECURITY_PROTOCOL": "carrier-pigeon"}, "security.protocol"),
+        ({}, {"KAFKA_SECURITY_PROTOCOL": "carrier-pigeon"}, "KAFKA_SECURITY_PROTOCOL: "),
         ({}, {"TOWPATH_URL": "towpath.example", "TOWPATH_TOKEN": "t"}, "must start with https://"),
         ({"topic": "absent"}, {}, "has no topic absent"),
         ({"effect": "external"}, {}, "The review blocks"),
