@@ -11,6 +11,10 @@ _MODULES = [
     "ingest",
     "replay",
     "commands",
+    "reports",
+    "pages",
+    "memory",
+    "lag",
 ]
 
 

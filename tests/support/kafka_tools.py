@@ -16,14 +16,19 @@ _JAR = tools.Tool(
 
 def describe_group(broker, group):
     """The rows of `kafka-consumer-groups --describe`, each a dict by column."""
+    columns, *rows = (line.split() for line in describe_groups(broker, "--group", group))
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def describe_groups(broker, *which):
+    """The lines that `kafka-consumer-groups --describe` prints."""
     tools.install(broker.launcher, _JAR)
     command = [
         tools.JAVA.folder / "lib/jvm/bin/java",
         *("-XX:TieredStopAtLevel=1", "-cp", f"{_JAR.folder}/*:{tools.KAFKA_JARS.folder}/*"),
         "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
-        *("--bootstrap-server", broker.bootstrap, "--describe", "--group", group),
+        *("--bootstrap-server", broker.bootstrap, "--describe", *which),
     ]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
-    columns, *rows = (line.split() for line in done.stdout.splitlines() if line.strip())
-    return [dict(zip(columns, row, strict=True)) for row in rows]
+    return [line for line in done.stdout.splitlines() if line.strip()]
