@@ -60,7 +60,7 @@ class Bench:
             yield RunningProduct(**vars(set_up_company(parts, self.kafka.bootstrap)), parts=parts)
 
     def shared(self, make: Callable[..., AbstractContextManager[T]], *arguments: Hashable) -> T:
-        """Enters `make(bench, *arguments)` once, and keeps it for the rest of the family of rows."""
+        """Enters `make(bench, *arguments)` once, and keeps it for the rest of these rows."""
         if (make, arguments) not in self._shared:
             self._shared[make, arguments] = self._open.enter_context(make(self, *arguments))
         return self._shared[make, arguments]

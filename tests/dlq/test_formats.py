@@ -28,8 +28,11 @@ KARAFKA = {**PLACE, "consumer_group": "billing", "attempts": 3}
 COUNTED = {**ORIGIN, "group": "billing", "attempts": 3}
 CONNECT = {
     **PLACE,
-    "connector.name": "billing", "stage": "TASK_PUT", "task.id": 0,
-    "exception.class.name": "app.Boom", "exception.message": "No price",
+    "connector.name": "billing",
+    "stage": "TASK_PUT",
+    "task.id": 0,
+    "exception.class.name": "app.Boom",
+    "exception.message": "No price",
     "exception.stacktrace": "at app.Listener",
 }
 STREAMS = {**PLACE, "exception": "app.Boom", "message": "No price", "stacktrace": "at app.Listener"}
