@@ -14,7 +14,9 @@ from tests.support import until
 
 def record(scratch, folder):
     home = home_with_tools(scratch / "home")
-    demo = Run(["demo"], home, scratch / "output", {"TOWPATH_SECRET_KEY": KEY})
+    # With a file of heads, the database would hold a path of the machine that made it.
+    settings = {"TOWPATH_SECRET_KEY": KEY, "TOWPATH_AUDIT_HEADS": "log"}
+    demo = Run(["demo"], home, scratch / "output", settings)
     try:
         company = Company(**demo.ready().demo_json)
         admin, on_call = company.client("admin"), company.client("on-call")
