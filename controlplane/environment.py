@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import environ
 
@@ -136,7 +136,7 @@ class Environment:
         places = self.list(name)
         if not all(re.fullmatch(r"log|file:/.+|kafka:.+/[^/]+", place) for place in places):
             raise BadSetting(f"Each place in {name} is log, file:/PATH or kafka:CLUSTER/TOPIC.")
-        return places
+        return [unquote(place) for place in places]
 
     def database(self) -> dict[builtins.str, Any]:
         url = self.url("DATABASE_URL", schemes=("postgresql", "postgres"))

@@ -1,6 +1,7 @@
 """Towpath's own processes, on a given database and Celery broker."""
 
 from pathlib import Path
+from urllib.parse import quote
 
 import requests
 
@@ -56,7 +57,7 @@ class Product:
             "TOWPATH_SECRET_KEY": secret_key,
             "TOWPATH_URL": self.public_url,
             "TOWPATH_DEMO": str(int(demo)),
-            "TOWPATH_AUDIT_HEADS": given("TOWPATH_AUDIT_HEADS") or f"file:{heads}",
+            "TOWPATH_AUDIT_HEADS": given("TOWPATH_AUDIT_HEADS") or f"file:{quote(str(heads))}",
             "TOWPATH_LOG_FORMAT": given("TOWPATH_LOG_FORMAT") or "plain",
         }
         # Any such file has been read, and a process refuses a setting that it is given twice.

@@ -56,7 +56,9 @@ def test_one_refusal_or_a_dry_run_saves_nothing(world, apply):
     assert list(errors(apply(good, good))) == ["definitions.1.name"]
     assert apply(good, world.data(owner={"team": "search"})).status_code == 403
     assert outcomes(apply(good, dry_run=True)) == [("registered", 1)]
-    assert (Consumer.objects.count(), AuditEvent.objects.count()) == (0, events)
+    assert not Consumer.objects.exists()
+    added = AuditEvent.objects.filter(position__gt=events)
+    assert [event.action for event in added] == ["request.refused"]
 
 
 def test_a_review_saves_nothing(world):

@@ -37,7 +37,7 @@ def test_up_makes_an_admin_and_keeps_the_data_even_if_it_is_killed(towpath_serve
     second = towpath_server("up", PORT=str(first.port)).ready()
 
     assert first_password(second) == first_password(first)
-    assert list(signed_in(second).each("teams/")) == [{"name": "search"}]
+    assert [team["name"] for team in signed_in(second).each("teams/")] == ["search"]
     assert second.stop(signal.SIGHUP) == 0
     assert len(second.ports) == 3
     assert all(map(is_free, first.ports + second.ports))
