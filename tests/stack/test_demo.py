@@ -2,7 +2,6 @@ import json
 import stat
 
 import psycopg
-import pytest
 
 from controlplane.demo.client import Client
 from controlplane.stack.ports import is_free
@@ -32,7 +31,6 @@ def row_counts(run):
     return {path: len(list(client(run, "admin").each(path))) for path in LISTS}
 
 
-@pytest.mark.timeout(600)
 def test_the_demo_shows_each_trouble_and_a_second_start_adds_nothing(towpath_server, home):
     run = towpath_server("demo").ready()
     facts = run.demo_json
